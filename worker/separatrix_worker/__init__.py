@@ -1,0 +1,1 @@
+"""The durable record of studies, and the tasks that advance them on Celery or a local process pool."""
