@@ -1,0 +1,192 @@
+"""What a user asks for, and the limits on it. `dynamics.resolve` fills in the defaults that depend on the system."""
+
+import hashlib
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+
+MAX_BUDGET = 2_000_000
+MAX_AUDIT = 1_000_000
+MAX_SURFACES = 16
+MAX_EXITS = 16
+MAX_PARAMETERS = 200
+MAX_FORMULA_LENGTH = 10_000
+MAX_NAME_LENGTH = 60
+MAX_TIME = 1e9
+MAX_GRID_NODES = 1_100_000
+MIN_GRID_SIDE = 6
+"""A quintic spline needs six nodes."""
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_LENGTH)]
+Parameters = Annotated[dict[Name, Number], Field(max_length=MAX_PARAMETERS)]
+
+
+def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError(f"{list(pair)} is empty; give [low, high] with low < high")
+    return pair
+
+
+Interval = Annotated[tuple[Number, Number], AfterValidator(_increasing)]
+
+
+class Value(BaseModel):
+    """An immutable value that refuses unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class NamedSystem(Value):
+    """A built-in system or an installed plug-in."""
+
+    name: Name
+    parameters: Parameters = {}
+    """Values that replace the system's own."""
+
+
+class _OwnSystem(Value):
+    coordinates: tuple[Name, Name]
+    momenta: tuple[Name, Name]
+    """Conjugate to the coordinates, in their order."""
+    parameters: Parameters = {}
+    periods: Annotated[dict[Name, Number | Formula], Field(max_length=2)] = {}
+    """The period of each periodic coordinate, such as {"theta": "2*pi"}."""
+
+
+class FormulaSystem(_OwnSystem):
+    """A Hamiltonian written out."""
+
+    hamiltonian: Formula
+    """Quadratic in the momenta."""
+
+
+class Grid(Value):
+    """Energies on a rectangular grid, which may be uneven."""
+
+    columns: tuple[Name, Name] | None = None
+    """The names that the file gave to the two coordinates."""
+    axes: tuple[list[Number], list[Number]]
+    energies: list[list[Number]]
+    """`energies[i][j]` is at (`axes[0][i]`, `axes[1][j]`)."""
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        rows, columns = map(len, self.axes)
+        if min(rows, columns) < MIN_GRID_SIDE or rows * columns > MAX_GRID_NODES:
+            raise ValueError(
+                f"the grid is {rows} x {columns}; give at least {MIN_GRID_SIDE} values of each coordinate, "
+                f"and at most {MAX_GRID_NODES:,} energies"
+            )
+        if any(low >= high for axis in self.axes for low, high in pairwise(axis)):
+            raise ValueError("each axis must increase")
+        if len(self.energies) != rows or any(len(row) != columns for row in self.energies):
+            raise ValueError(f"energies must be {rows} lists of {columns} numbers, to match the axes")
+        return self
+
+    @property
+    def id(self) -> str:
+        """A digest of the content."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]
+
+
+def _form(choose: Callable[[Any], str | None], expected: str) -> Discriminator:
+    """Tell the forms of a field apart before validating, so that an error speaks of one form only."""
+    return Discriminator(choose, custom_error_type="form", custom_error_message=f"Input should be {expected}")
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, dict | BaseModel)
+
+
+# Pydantic puts a tag in an error's location; the brackets tell tags from fields there.
+class TableSystem(_OwnSystem):
+    """A kinetic energy written out, plus a potential interpolated from a table."""
+
+    table: Annotated[
+        Annotated[Name, Tag("(id)")] | Annotated[Grid, Tag("(grid)")],
+        _form(lambda value: "(grid)" if _is_object(value) else "(id)", "a table's id or a grid"),
+    ]
+    """The id of an uploaded table, or the grid itself."""
+    kinetic: Formula
+    """Quadratic in the momenta."""
+
+
+def _system_form(value: Any) -> str | None:
+    if not _is_object(value):
+        return "(text)" if isinstance(value, str) else None
+    return next((f"({key})" for key in ("hamiltonian", "table", "name") if key in dict(value)), None)
+
+
+SystemRequest = Annotated[
+    Annotated[Name, Tag("(text)")]
+    | Annotated[NamedSystem, Tag("(name)")]
+    | Annotated[FormulaSystem, Tag("(hamiltonian)")]
+    | Annotated[TableSystem, Tag("(table)")],
+    _form(_system_form, "a system's name, or an object with 'name', 'hamiltonian' or 'table'"),
+]
+
+
+class Section(Value):
+    """The states at the study's energy on which one coordinate has a fixed value."""
+
+    coordinate: Name
+    value: Number
+    direction: Literal[1, -1] = 1
+    """The sign of the coordinate's velocity."""
+    bounds: tuple[Interval, Interval] | None = None
+    """[[q_low, q_high], [p_low, p_high]]: the part to study. It does not change what counts as a return."""
+
+
+SurfaceRequest = Annotated[
+    Annotated[Number, Tag("(number)")] | Annotated[Section, Tag("(section)")],
+    _form(lambda value: "(section)" if _is_object(value) else "(number)", "a number or a surface"),
+]
+
+
+class Physics(Value):
+    """All that decides the fate of a point."""
+
+    system: SystemRequest = "chesnavich"
+    energy: Number
+    surfaces: Annotated[list[SurfaceRequest], Field(min_length=1, max_length=MAX_SURFACES)] | None = None
+    """A number is a value of a named system's usual coordinate. Named systems have defaults."""
+    exits: Annotated[dict[Name, Formula], Field(min_length=1, max_length=MAX_EXITS)] | None = None
+    """Named regions that end a trajectory: inequalities, which `and` and `or` can join. Named systems have defaults."""
+    max_time: Annotated[Number, Field(gt=0, le=MAX_TIME)] | None = None
+    """The time limit in each direction."""
+    return_on: Literal["same_direction", "any"] | None = None
+    """Which second crossing of a surface is a return."""
+    directions: Literal["both", "forward", "backward"] = "both"
+
+
+class PaperOptions(Value):
+    """Settings of the `paper` strategy; the defaults are the paper's."""
+
+    grid: Annotated[int, Field(strict=True, ge=2, le=100)] = 5
+    """The side of the first grid."""
+    points_per_round: Annotated[int, Field(strict=True, ge=1, le=1000)] = 4
+    bias_class: Annotated[int, Field(strict=True, ge=1)] | None = None
+    """A class whose contours count twice when points are drawn."""
+    per_contour: Annotated[bool, Field(strict=True)] = False
+    """Draw from each contour alike, whatever its length."""
+
+
+class StudyRequest(Physics):
+    """A study: the physics, and how to learn it."""
+
+    budget: Annotated[int, Field(strict=True, ge=1, le=MAX_BUDGET)] = 500
+    """Trajectories integrated for training. Forward and backward together are one."""
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
+    """The same request and seed give the same samples."""
+    strategy: Literal["adaptive", "paper"] = "adaptive"
+    paper: PaperOptions = PaperOptions()
+    audit: Annotated[int, Field(strict=True, ge=0, le=MAX_AUDIT)] | None = None
+    """Uniformly random trajectories a surface, never trained on and apart from the budget. 0 turns the audit off."""
+    target_error: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    """Stop before the budget is spent, once every surface's misclassified share is below this."""
+    manifolds: Annotated[bool, Field(strict=True)] = False
+    """Also compute periodic orbits and their manifolds."""
