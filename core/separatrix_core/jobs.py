@@ -1,0 +1,114 @@
+"""The work of a study that can run anywhere. A kind of job is one function here, and its entry in `KINDS`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import orjson
+
+from separatrix_core.arrays import Arrays
+from separatrix_core.request import StudyRequest
+from separatrix_core.samples import Samples
+from separatrix_core.summary import boundaries_document
+
+if TYPE_CHECKING:
+    from separatrix_core.dynamics.problem import Problem
+
+DOCUMENT = "document:"
+"""The start of a result's name that makes it one of the study's documents."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Independent work, whose result never depends on where it runs."""
+
+    kind: str
+    arrays: Arrays
+
+    @property
+    def rows(self) -> int:
+        """The trajectories to integrate, if the job can be split between them; otherwise 0."""
+        return len(self.arrays["points"]) if self.kind in ("trace", "audit") else 0
+
+    def split(self, parts: int) -> list[Self]:
+        """At most `parts` jobs of nearly equal size, whose results `join` into this job's."""
+        if min(parts, self.rows) <= 1:
+            return [self]
+        columns = [np.array_split(column, min(parts, self.rows)) for column in self.arrays.values()]
+        return [type(self)(self.kind, dict(zip(self.arrays, part, strict=True))) for part in zip(*columns, strict=True)]
+
+    @staticmethod
+    def join(results: Sequence[Arrays]) -> Arrays:
+        if len(results) == 1:
+            return results[0]
+        return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+
+
+def run_job(request: StudyRequest, job: Job) -> Arrays:
+    """Do one job of a study whose request is resolved."""
+    from separatrix_core.dynamics.problem import Problem
+
+    return KINDS[job.kind](Problem.of(request), request, job.arrays)
+
+
+def as_arrays(documents: Mapping[str, bytes]) -> Arrays:
+    """Documents in the form in which a job takes or gives them."""
+    return {DOCUMENT + name: np.frombuffer(content, np.uint8) for name, content in documents.items()}
+
+
+def documents_in(arrays: Arrays) -> dict[str, bytes]:
+    return {name: content.tobytes() for name, content in section(arrays, DOCUMENT).items()}
+
+
+def section(arrays: Arrays, prefix: str) -> Arrays:
+    """The arrays whose names start with a prefix, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _trace(problem: "Problem", _: StudyRequest, job: Arrays) -> Arrays:
+    """Training trajectories, with their crossings of the other surfaces."""
+    return problem.trace(job["surfaces"], job["points"], first=int(job["trajectory"][0])).arrays()
+
+
+def _audit(problem: "Problem", _: StudyRequest, job: Arrays) -> Arrays:
+    """Audit trajectories."""
+    traced: Samples = problem.trace(job["surfaces"], job["points"], crossings=False)
+    return {"fates": traced.fates, "energy_error": traced.energy_error}
+
+
+def _fit(problem: "Problem", request: StudyRequest, job: Arrays) -> Arrays:
+    """One piece of a round's fitting."""
+    from separatrix_core.learning.registry import strategy_for
+
+    return strategy_for(problem, request).fit(job)
+
+
+def _outline(_: "Problem", request: StudyRequest, job: Arrays) -> Arrays:
+    """The boundaries of a surface's last model, the area of each class in them, and its answers to the audit."""
+    from separatrix_core.audit import audit_points
+    from separatrix_core.boundaries import feature_collection, regions
+    from separatrix_core.predictor import Predictor
+
+    surface, predictor = int(job["surface"]), Predictor.loads(documents_in(job)["model"])
+    polygons = regions(predictor)
+    areas = np.zeros(len(predictor.classes) + 1)
+    areas[list(polygons)] = [polygon.area for polygon in polygons.values()]
+    points = audit_points(
+        predictor.shell, request.audit or 0, seed=request.seed, draw=int(job["draw"]), surface=surface
+    )
+    geojson = orjson.dumps(feature_collection(polygons, predictor.classes))
+    return {
+        "surface": job["surface"],
+        "shares": areas / areas.sum(),
+        "predicted": predictor.predict(points),
+        **as_arrays({boundaries_document(surface): geojson}),
+    }
+
+
+KINDS: Mapping[str, Callable[["Problem", StudyRequest, Arrays], Arrays]] = {
+    "trace": _trace,
+    "audit": _audit,
+    "fit": _fit,
+    "outline": _outline,
+}

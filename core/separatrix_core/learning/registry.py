@@ -1,0 +1,36 @@
+"""Every strategy and every kind of model. Each is imported on first use, since a saved model needs no strategy."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from separatrix_core.errors import InputError
+from separatrix_core.learning.strategy import Model, Strategy
+from separatrix_core.request import StudyRequest
+from separatrix_core.shell import Shell
+
+if TYPE_CHECKING:
+    from separatrix_core.dynamics.problem import Problem
+
+STRATEGIES = {
+    "adaptive": f"{__package__}.adaptive:Adaptive",
+    "paper": f"{__package__}.paper:Paper",
+}
+MODELS = {
+    "tiled": f"{__package__}.tiled:TiledModel",
+    "one_vs_one": f"{__package__}.paper_model:PaperModel",
+}
+
+
+def strategy_for(problem: "Problem", request: StudyRequest) -> Strategy:
+    strategy: Strategy = resolve_name(STRATEGIES[request.strategy])(problem, request)
+    return strategy
+
+
+def read_model(json: dict[str, Any], shell: Shell) -> Model:
+    """The inverse of `Model.to_json`."""
+    if json["kind"] not in MODELS:
+        raise InputError(
+            "model.kind", f"{json['kind']!r} is none of {', '.join(MODELS)}; upgrade Separatrix to read it"
+        )
+    model: Model = resolve_name(MODELS[json["kind"]]).from_json(json, shell)
+    return model

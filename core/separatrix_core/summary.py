@@ -1,0 +1,134 @@
+"""What a study reports, and the names of the documents that it leaves."""
+
+from typing import Literal
+
+from separatrix_core.request import Value
+
+HISTORY_DOCUMENT = "history"
+"""The `History`, as JSON."""
+
+
+def model_document(round: int, surface: int) -> str:
+    """The name of a `Predictor`'s JSON. There is none until the surface has a sample.
+
+    Rounds before `Summary.round` never change. That round itself may, and `Summary.revision` then does too.
+    """
+    return f"rounds/{round}/models/{surface}"
+
+
+def boundaries_document(surface: int) -> str:
+    """The name of the GeoJSON of a surface's last model. It is current only while `Summary.stopped_by` is set."""
+    return f"boundaries/{surface}"
+
+
+class Estimate(Value):
+    """A measured share, with its 95% confidence interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Fates(Value):
+    """The fates that define a class; null in a direction that the study does not follow."""
+
+    forward: str | None
+    backward: str | None
+
+
+class ClassSummary(Value):
+    """One class on one surface."""
+
+    id: int
+    name: str
+    fates: Fates
+    samples: int
+    """Training points of this class."""
+    audited: int
+    """Audit points of this class."""
+    area: float | None
+    """The class's flux. With the audit off, it is null until the study ends."""
+    area_interval: tuple[float, float] | None
+    """A 95% confidence interval for the true area; null with the audit off."""
+    share: float | None
+    """`area` over the surface's."""
+    share_interval: tuple[float, float] | None
+    recall: Estimate | None
+    """The share of the class that the model finds; null if the audit saw none of it."""
+
+
+class Score(Value):
+    """How good the model of one surface is."""
+
+    samples: int = 0
+    """Training points on the surface, free crossings included. With none there is no model."""
+    support_vectors: int = 0
+    accuracy: float | None = None
+    """The paper's figure: the mean accuracy over 80/20 splits of the samples, which crowd the boundaries."""
+    accuracy_range: tuple[float, float] | None = None
+    """The lowest and highest accuracy over those splits."""
+    misclassified: Estimate | None = None
+    """The share of the area that the model gets wrong, by the audit."""
+
+
+class SurfaceSummary(Score):
+    """One surface."""
+
+    title: str
+    axes: tuple[str, str]
+    """The names of q and p."""
+    axis_labels: tuple[str, str]
+    area: float
+    """The area of the part that is studied."""
+    classes: list[ClassSummary] = []
+    """The classes that the samples, the audit or the model hold."""
+    missing_classes: list[int] = []
+    """Classes that the audit saw and the model lacks."""
+
+
+class Integrations(Value):
+    """How a set of trajectories went."""
+
+    trajectories: int = 0
+    timeouts: int = 0
+    """Trajectories that reached `max_time` in either direction. Their class counts that as a return."""
+    failures: dict[str, int] = {}
+    """Trajectories that could not be integrated, by reason. They have no class."""
+    worst_energy_error: float | None = None
+    """The largest |H − E| at the end of a trajectory that did not fail."""
+
+
+class Summary(Value):
+    """A study so far."""
+
+    trajectories: int = 0
+    """The budget spent."""
+    round: int | None = None
+    """The last entry of the history, which has the latest models."""
+    revision: int = 0
+    """Grows whenever the latest models change."""
+    stopped_by: Literal["budget", "target_error"] | None = None
+    """Null until the study has finished."""
+    best_surface: int | None = None
+    """An index into `surfaces`."""
+    surfaces: list[SurfaceSummary] = []
+    classes: list[ClassSummary] = []
+    """The classes seen on any surface, measured on the best one."""
+    training: Integrations = Integrations()
+    audit: Integrations = Integrations()
+    warnings: list[str] = []
+    """What a reader of the result should know."""
+
+
+class RoundSummary(Value):
+    """The models after one round."""
+
+    round: int
+    trajectories: int
+    surfaces: list[Score]
+
+
+class History(Value):
+    """The rounds that can be stepped through: all of the early ones, then a geometric series, then the latest."""
+
+    rounds: list[RoundSummary] = []
