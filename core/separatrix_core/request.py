@@ -186,7 +186,32 @@ class StudyRequest(Physics):
     paper: PaperOptions = PaperOptions()
     audit: Annotated[int, Field(strict=True, ge=0, le=MAX_AUDIT)] | None = None
     """Uniformly random trajectories a surface, never trained on and apart from the budget. 0 turns the audit off."""
-    target_error: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    target_error: Annotated[Number, Field(ge=1e-5, lt=1)] | None = None
     """Stop before the budget is spent, once every surface's misclassified share is below this."""
     manifolds: Annotated[bool, Field(strict=True)] = False
     """Also compute periodic orbits and their manifolds."""
+
+
+class SystemInfo(Value):
+    """A system that a request can name, with the defaults of its usual study."""
+
+    name: str
+    description: str
+    citation: str
+    plugin: bool
+    hamiltonian: str
+    """For a plug-in, without its potential."""
+    coordinates: tuple[str, str]
+    momenta: tuple[str, str]
+    parameters: dict[str, float]
+    periods: dict[str, float | str]
+    units: dict[str, str]
+    energy: float | None
+    """An energy worth trying first."""
+    coordinate: str | None
+    """The coordinate that a surface given as a number fixes."""
+    surfaces: list[float]
+    exits: dict[str, str] | None
+    """Null where they are derived from the energy and the parameters, or must be given."""
+    max_time: float
+    return_on: str

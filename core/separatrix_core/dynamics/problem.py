@@ -1,0 +1,172 @@
+"""Points in, fates out: the one interface between the dynamics and everything else."""
+
+import threading
+from collections import OrderedDict
+from functools import cached_property
+
+import numpy as np
+
+from separatrix_core.arrays import Floats, Ints
+from separatrix_core.classes import Classes
+from separatrix_core.dynamics.catalogue import system_of
+from separatrix_core.dynamics.crossings import shared_crossings
+from separatrix_core.dynamics.exits import Exits
+from separatrix_core.dynamics.flow import Flow, Watch
+from separatrix_core.dynamics.integrator import Flight
+from separatrix_core.dynamics.periodicity import check_periods
+from separatrix_core.dynamics.surface import Surface
+from separatrix_core.dynamics.symmetry import Symmetry, prove_symmetries
+from separatrix_core.dynamics.system import Q
+from separatrix_core.request import Physics, Section
+from separatrix_core.samples import BACKWARD, FORWARD, NOT_ASKED, RETURN, Samples
+
+CACHED_PROBLEMS = 16
+CHUNK = 4096
+"""Trajectories integrated at a time, so that their arrays stay in the processor's cache."""
+DRIFT_LIMIT, TIGHTER = 1000.0, 1e-3
+"""A trajectory whose energy drifts by this many tolerances, as in a near-collision, is redone that much tighter."""
+
+_DIRECTIONS = {"both": (FORWARD, BACKWARD), "forward": (FORWARD,), "backward": (BACKWARD,)}
+_cache: OrderedDict[str, "Problem"] = OrderedDict()
+_cache_lock = threading.Lock()
+
+
+class Problem:
+    """A system at one energy, with its surfaces, exits and rule for returns."""
+
+    @staticmethod
+    def of(physics: Physics) -> "Problem":
+        """The problem of a request that `resolve` has filled in. Recent ones are kept."""
+        key = physics.model_dump_json(include=set(Physics.model_fields))
+        with _cache_lock:
+            problem = _cache.get(key)
+        problem = problem or Problem(physics)
+        with _cache_lock:
+            _cache[key] = problem
+            _cache.move_to_end(key)
+            if len(_cache) > CACHED_PROBLEMS:
+                _cache.popitem(last=False)
+        return problem
+
+    def __init__(self, physics: Physics) -> None:
+        sections = [section for section in physics.surfaces or () if isinstance(section, Section)]
+        if not (sections and physics.exits and physics.max_time and physics.return_on):
+            raise ValueError("the request has not been resolved")
+        self.system = system = system_of(physics.system)
+        self.energy, self.max_time, self.costly = physics.energy, physics.max_time, system.costly
+        self.directions = _DIRECTIONS[physics.directions]
+        self.surfaces = tuple(Surface(system, self.energy, each, f"surfaces[{k}]") for k, each in enumerate(sections))
+        self.regions = Exits(system, physics.exits)
+        self.exits = self.regions.names
+        self.classes = Classes.of(self.exits, self.directions, system.definition.classes)
+
+        returns = [
+            Watch(
+                expression=Q[surface.fixed],
+                level=surface.section.value,
+                period=system.periods[surface.fixed],
+                direction=0 if physics.return_on == "any" else surface.section.direction,
+                limit=2,
+            )
+            for surface in self.surfaces
+        ]
+        self._fate_of_event = np.array([RETURN] * len(returns) + self.regions.fates, np.int8)
+        probes = [surface.lift(surface.probes()) for surface in self.surfaces]
+        self.typical: Floats = np.concatenate(probes)
+        """States from all over the surfaces."""
+        self._exits_wrap = check_periods(system, self.regions, self.surfaces, self.typical)
+        self._flow = Flow(system, returns + self.regions.watches, self.typical)
+        for k, (surface, states) in enumerate(zip(self.surfaces, probes, strict=True)):
+            self.regions.refuse_starts(self._entered(states), surface.project(states), k, surface)
+        self._energy_scale = float(np.median(self.energy - system.potential(self.typical[:, :2])))
+
+    @cached_property
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        """The maps of the surfaces that provably keep fates, or exchange them in a known way."""
+        return prove_symmetries(self.system, self.surfaces, self.regions, reversible=len(self.directions) == 2)
+
+    def trace(self, surfaces: Ints, points: Floats, *, first: int = 0, crossings: bool = True) -> Samples:
+        """Integrate from points, each on the shell of its surface. Trajectories are numbered from `first`.
+
+        With `crossings`, the result also holds the points on other surfaces that share a trajectory's fates.
+        """
+        surfaces = np.broadcast_to(surfaces, len(points))
+        keep = len(self.surfaces) - 1 if crossings and self._exits_wrap else 0
+        return Samples.concatenate(
+            self._trace(surfaces[start : start + CHUNK], points[start : start + CHUNK], first + start, keep)
+            for start in range(0, len(points), CHUNK)
+        )
+
+    def path(self, surface: int, point: Floats, count: int = 400) -> tuple[Floats, Floats]:
+        """Times and (count, 4) states along one trajectory, from its backward fate to its forward one."""
+        points = np.array([point], np.float64)
+        ends = self.trace(np.array([surface]), points, crossings=False).times[0]
+        times = np.linspace(-ends[BACKWARD], ends[FORWARD], count)
+        start = self.surfaces[surface].lift(self.surfaces[surface].shell.wrap(points))[0]
+        return times, Flow(self.system, [], self.typical).path(start, times)
+
+    def _entered(self, states: Floats) -> Ints:
+        return self.regions.holding(self._flow.heights(states)[:, len(self.surfaces) :])
+
+    def _fly(self, surfaces: Ints, states: Floats, keep: int) -> tuple[Flight, Floats]:
+        """Every leg of every trajectory, and its energy error."""
+        legs = len(self.directions)
+        starts = np.repeat(states, legs, axis=0)
+        durations = np.tile(
+            [-self.max_time if each == BACKWARD else self.max_time for each in self.directions], len(states)
+        )
+        counts = np.eye(len(self._fate_of_event), dtype=np.int64)[np.repeat(surfaces, legs)]
+        flight = self._flow(starts, durations, counts=counts, keep=keep)
+        drift = np.abs(self.system.energy(flight.state[:, :4]) - self.energy)
+        redo = np.flatnonzero(drift > DRIFT_LIMIT * self.system.tolerance * self._energy_scale)
+        if len(redo) and not self.costly:
+            tolerance = self.system.tolerance * TIGHTER
+            again = self._flow(starts[redo], durations[redo], counts=counts[redo], keep=keep, tolerance=tolerance)
+            for whole, part in zip(flight, again, strict=True):
+                whole[redo] = part
+            drift[redo] = np.abs(self.system.energy(again.state[:, :4]) - self.energy)
+        return flight, drift
+
+    def _trace(self, surfaces: Ints, points: Floats, first: int, keep: int) -> Samples:
+        count, legs = len(points), len(self.directions)
+        states = np.empty((count, 4))
+        for k, surface in enumerate(self.surfaces):
+            if len(here := np.flatnonzero(surfaces == k)):
+                states[here] = surface.lift(surface.shell.wrap(points[here]))
+        flight, drift = self._fly(surfaces, states, keep)
+        # An exit too small for the probes to have met ends a trajectory that starts in it.
+        if len(inside := np.flatnonzero((entered := np.repeat(self._entered(states), legs)) >= 0)):
+            flight.ending[inside], flight.time[inside] = len(self.surfaces) + entered[inside], 0
+            flight.log_event[inside], drift[inside] = -1, 0
+
+        rows, spans = np.empty((count * (1 + legs * keep), 3), np.int64), np.empty((count * (1 + legs * keep), legs))
+        directions = np.array([surface.section.direction for surface in self.surfaces])
+        found = shared_crossings(flight, legs, directions, self.max_time, rows, spans)
+        trajectory, leg, entry = rows[:found].T
+        launched = entry < 0
+        free = np.flatnonzero(~launched)
+        logged = (trajectory[free] * legs + leg[free]) * keep + entry[free]
+        on, at = surfaces[trajectory].astype(np.int8), states.take(trajectory, axis=0)
+        on[free] = flight.log_event.take(logged)
+        at[free] = flight.log_state.reshape(-1, flight.state.shape[1]).take(logged, axis=0)[:, :4]
+        projected, wanted = np.empty((found, 2)), np.ones(found, np.bool_)
+        for k, surface in enumerate(self.surfaces):
+            here = np.flatnonzero(on == k)
+            projected[here] = surface.project(at.take(here, axis=0))
+            if surface.section.bounds:
+                wanted[here] = launched[here] | surface.shell.contains(projected[here])
+
+        fates, times = np.full((count, 2), NOT_ASKED, np.int8), np.zeros((found, 2))
+        endings = np.where(flight.ending < 0, flight.ending, self._fate_of_event[np.maximum(flight.ending, 0)])
+        for column, direction in enumerate(self.directions):
+            fates[:, direction], times[:, direction] = endings[column::legs], spans[:found, column]
+        samples = Samples(
+            trajectory=(first + trajectory).astype(np.int32),
+            launched=launched,
+            surface=on,
+            points=projected,
+            fates=fates.take(trajectory, axis=0),
+            times=times,
+            energy_error=np.nan_to_num(np.fmax(drift[::legs], drift[legs - 1 :: legs]))[trajectory],
+        )
+        return samples if wanted.all() else samples[wanted]

@@ -1,0 +1,104 @@
+"""A surface of section: its points, and the states that they stand for."""
+
+import unicodedata
+
+import numpy as np
+
+from separatrix_core.arrays import Floats
+from separatrix_core.dynamics.accessible import find_shell
+from separatrix_core.dynamics.system import System
+from separatrix_core.errors import InputError
+from separatrix_core.request import Section
+
+SCAN_NODES, COSTLY_SCAN_NODES = 2049, 129
+
+
+class Surface:
+    """The states at one energy on which a coordinate has a fixed value and moves in one direction.
+
+    A point [q, p] is the other coordinate and its momentum; H = E gives the momentum that is left.
+    """
+
+    def __init__(self, system: System, energy: float, section: Section, source: str) -> None:
+        self.system, self.energy, self.section = system, energy, section
+        if section.coordinate not in system.coordinates:
+            remedy = f"use {' or '.join(system.coordinates)}"
+            raise InputError(f"{source}.coordinate", f"{section.coordinate!r} is not a coordinate; {remedy}")
+        self.fixed = system.coordinates.index(section.coordinate)
+        self.free = 1 - self.fixed
+        self.axes = system.coordinates[self.free], system.momenta[self.free]
+        self.title = f"{_symbol(section.coordinate)} = {section.value:.6g}"
+        units = system.definition.units
+        self.axis_labels = tuple(_symbol(name) + (f" ({units[name]})" if name in units else "") for name in self.axes)
+        self._source = f"{source} ({section.coordinate} = {section.value:.6g})"
+        self.nodes = COSTLY_SCAN_NODES if system.costly else SCAN_NODES
+        self.shell = find_shell(
+            lambda q: self._profile(q)[:2],
+            span=self._span(),
+            bounds=section.bounds and section.bounds[1],
+            period=system.periods[self.free],
+            nodes=self.nodes,
+            axes=self.axes,
+            source=self._source,
+        )
+
+    def _span(self) -> tuple[float, float] | None:
+        """The range of q to study, where anything limits it."""
+        period, bounds = self.system.periods[self.free], self.section.bounds
+        low, high = bounds[0] if bounds else (-period / 2, period / 2) if period else (-np.inf, np.inf)
+        if period:
+            high = min(high, low + period)
+        if self.system.external:
+            domain = self.system.external.domain
+            low, high = max(low, domain[self.free, 0]), min(high, domain[self.free, 1])
+            if low >= high or not domain[self.fixed, 0] < self.section.value < domain[self.fixed, 1]:
+                raise InputError(self._source, f"the potential covers only {domain.tolist()}; move the surface inside")
+        return (float(low), float(high)) if np.isfinite(low) else None
+
+    def _profile(self, q: Floats) -> Floats:
+        """Rows [centre, square, gain, slope, offset], by completing the square in each momentum in turn.
+
+        The fixed coordinate's momentum is ±√(gain·(square − (p − centre)²)) − slope·p − offset, where the sign is that
+        of its velocity.
+        """
+        position = np.full((len(q), 2), self.section.value)
+        position[:, self.free] = q
+        mass, drift, potential = self.system.form(position)
+        across, along = self.fixed, self.free
+        with np.errstate(all="ignore"):
+            slope, offset = mass[across, along] / mass[across, across], drift[across] / mass[across, across]
+            reduced = mass[along, along] - slope * mass[across, along]
+            centre = (slope * drift[across] - drift[along]) / reduced
+            square = centre**2 + (2 * (self.energy - potential) + offset * drift[across]) / reduced
+            # Where the kinetic energy is not positive definite there is no motion to study: a negative radius, say.
+            square[(reduced <= 0) | (mass[across, across] <= 0)] = np.nan
+            return np.array([centre, square, reduced / mass[across, across], slope, offset])
+
+    def lift(self, points: Floats) -> Floats:
+        """The (n, 4) states of points on the shell."""
+        q, p = points.T
+        centre, square, gain, slope, offset = self._profile(q)
+        states = np.empty((4, len(points)))
+        states[self.fixed], states[self.free], states[2 + self.free] = self.section.value, q, p
+        with np.errstate(all="ignore"):
+            # At the very edge of the shell, rounding must not turn the velocity round or stop it.
+            room = np.maximum(square - (p - centre) ** 2, 1e-16 * np.abs(square))
+            states[2 + self.fixed] = self.section.direction * np.sqrt(gain * room) - slope * p - offset
+        return states.T
+
+    def project(self, states: Floats) -> Floats:
+        """The points of states on the surface."""
+        return self.shell.wrap(states[:, [self.free, 2 + self.free]])
+
+    def probes(self) -> Floats:
+        """Points spread over the whole shell, close to its edges too."""
+        u, v = np.meshgrid((np.arange(self.nodes) + 0.5) / self.nodes, [0.001, 0.25, 0.5, 0.75, 0.999])
+        return self.shell.from_unit(np.column_stack([u.ravel(), v.ravel()]))
+
+
+def _symbol(name: str) -> str:
+    """Spelled-out Greek as letters: p_theta becomes p_θ."""
+    return "_".join(_GREEK.get(part, part) for part in name.split("_"))
+
+
+_GREEK = {unicodedata.name(letter).split()[-1].lower(): letter for letter in "αβγδεζηθκμνξρστφχψω"} | {"lambda": "λ"}
