@@ -1,0 +1,92 @@
+"""What the record hands out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from sqlalchemy import Row
+
+from separatrix_core.request import StudyRequest
+from separatrix_core.summary import Summary
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+T = TypeVar("T")
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    id: str
+    status: Status
+    version: int
+    """Grows with every change to the study, its samples or its documents."""
+    request: StudyRequest
+    """Resolved. A table is named by its id."""
+    summary: Summary | None
+    error: str | None
+    sweep: str | None
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        return cls(
+            id=row.id,
+            status=row.status,
+            version=row.version,
+            request=StudyRequest.model_validate_json(row.request),
+            summary=Summary.model_validate_json(row.summary) if row.summary else None,
+            error=row.error,
+            sweep=row.sweep,
+            created=moment(row.created),
+            started=row.started and moment(row.started),
+            finished=row.finished and moment(row.finished),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    id: str
+    spec: str
+    """The service's description of the sweep, as it was given."""
+    members: list[Study | None]
+    """In the order given. None stands for a member that was refused, or whose study has been deleted."""
+    created: datetime
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    """Newest first."""
+    next: str | None
+    """The cursor of the next page, if there is one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Load:
+    """The queue at one moment."""
+
+    workers: int
+    slots: int
+    """Processes of living workers that take work."""
+    waiting: int
+    """Units that could start now."""
+    running: int
+    """Units in a worker's hands."""
+
+    @property
+    def idle(self) -> int:
+        return max(self.slots - self.running, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    studies: Mapping[Status, int]
+    load: Load
