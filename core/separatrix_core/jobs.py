@@ -8,15 +8,13 @@ import numpy as np
 import orjson
 
 from separatrix_core.arrays import Arrays
+from separatrix_core.bundles import as_arrays, documents_in
 from separatrix_core.request import StudyRequest
 from separatrix_core.samples import Samples
 from separatrix_core.summary import boundaries_document
 
 if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
-
-DOCUMENT = "document:"
-"""The start of a result's name that makes it one of the study's documents."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +48,6 @@ def run_job(request: StudyRequest, job: Job) -> Arrays:
     from separatrix_core.dynamics.problem import Problem
 
     return KINDS[job.kind](Problem.of(request), request, job.arrays)
-
-
-def as_arrays(documents: Mapping[str, bytes]) -> Arrays:
-    """Documents in the form in which a job takes or gives them."""
-    return {DOCUMENT + name: np.frombuffer(content, np.uint8) for name, content in documents.items()}
-
-
-def documents_in(arrays: Arrays) -> dict[str, bytes]:
-    return {name: content.tobytes() for name, content in section(arrays, DOCUMENT).items()}
-
-
-def section(arrays: Arrays, prefix: str) -> Arrays:
-    """The arrays whose names start with a prefix, without it."""
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _trace(problem: "Problem", _: StudyRequest, job: Arrays) -> Arrays:

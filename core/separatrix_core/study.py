@@ -20,8 +20,9 @@ from pydantic import BaseModel
 from separatrix_core import report
 from separatrix_core.arrays import Arrays, Floats, Ints
 from separatrix_core.audit import Confusion, audit_points, tally
+from separatrix_core.bundles import as_arrays, documents_in, prefixed, section
 from separatrix_core.errors import InputError
-from separatrix_core.jobs import Job, as_arrays, documents_in, run_job, section
+from separatrix_core.jobs import Job, run_job
 from separatrix_core.learning.registry import strategy_for
 from separatrix_core.learning.strategy import Round
 from separatrix_core.predictor import NO_CLASS, Predictor
@@ -178,8 +179,8 @@ class _Coordinator:
                 jobs = self._fit()
 
         self.progress.waiting = [job.kind for job in jobs]
-        state = {f"memory:{name}": array for name, array in self.memory.items()}
-        state |= {"progress": np.frombuffer(self.progress.model_dump_json().encode(), np.uint8), "truth": self.truth}
+        progress = np.frombuffer(self.progress.model_dump_json().encode(), np.uint8)
+        state = {"progress": progress, "truth": self.truth, **prefixed("memory:", self.memory)}
         return Step(state=state, samples=self.fresh, jobs=jobs, summary=self.summary, documents=self.documents)
 
     def _update(self, **changes: Any) -> None:

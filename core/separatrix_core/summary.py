@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from separatrix_core.request import Value
 
 HISTORY_DOCUMENT = "history"
@@ -80,9 +82,9 @@ class SurfaceSummary(Score):
     axis_labels: tuple[str, str]
     area: float
     """The area of the part that is studied."""
-    classes: list[ClassSummary] = []
+    classes: list[ClassSummary] = Field(default_factory=list)
     """The classes that the samples, the audit or the model hold."""
-    missing_classes: list[int] = []
+    missing_classes: list[int] = Field(default_factory=list)
     """Classes that the audit saw and the model lacks."""
 
 
@@ -92,7 +94,7 @@ class Integrations(Value):
     trajectories: int = 0
     timeouts: int = 0
     """Trajectories that reached `max_time` in either direction. Their class counts that as a return."""
-    failures: dict[str, int] = {}
+    failures: dict[str, int] = Field(default_factory=dict)
     """Trajectories that could not be integrated, by reason. They have no class."""
     worst_energy_error: float | None = None
     """The largest |H − E| at the end of a trajectory that did not fail."""
@@ -111,12 +113,12 @@ class Summary(Value):
     """Null until the study has finished."""
     best_surface: int | None = None
     """An index into `surfaces`."""
-    surfaces: list[SurfaceSummary] = []
-    classes: list[ClassSummary] = []
+    surfaces: list[SurfaceSummary] = Field(default_factory=list)
+    classes: list[ClassSummary] = Field(default_factory=list)
     """The classes seen on any surface, measured on the best one."""
     training: Integrations = Integrations()
     audit: Integrations = Integrations()
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
     """What a reader of the result should know."""
 
 
@@ -131,4 +133,4 @@ class RoundSummary(Value):
 class History(Value):
     """The rounds that can be stepped through: all of the early ones, then a geometric series, then the latest."""
 
-    rounds: list[RoundSummary] = []
+    rounds: list[RoundSummary] = Field(default_factory=list)

@@ -1,0 +1,209 @@
+"""Figures of boundaries and samples, drawn from plain data with Matplotlib alone."""
+
+import io
+import math
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import Any, Literal
+
+import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, MultipleLocator
+
+from separatrix_core.arrays import Floats, Ints
+
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#555555"),
+    *("#332288", "#882255", "#44AA99", "#999933", "#AA4499", "#117733", "#CC6677", "#BBBBBB"),
+)
+"""Okabe and Ito's colours, then Paul Tol's muted ones. Both sets are made for colour-blind readers."""
+
+HATCHES = ("", "////", "....", "xxxx")
+"""Tell apart the classes that share a colour, in a study with more classes than colours."""
+
+INK = "#1a1a1a"
+TINT = 0.42
+"""A region's colour is this much of its samples', on white."""
+
+MAX_DRAWN = 20_000
+"""Samples drawn in a panel. More would only hide the boundaries."""
+
+MAX_VECTOR_POINTS = 5_000
+MAX_VECTOR_VERTICES = 200_000
+"""Beyond these, samples and regions are an image inside a PDF or SVG, which keeps it quick to open."""
+
+PANEL_INCHES = (3.5, 2.9)
+"""A journal's single column."""
+
+DPI = 300
+
+_RENDERING = threading.Lock()
+"""Matplotlib's settings and its mathtext parser are shared by all threads."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Curve:
+    """A line over the regions, such as a true manifold. Curves with one label share a style and a legend entry."""
+
+    label: str
+    points: Floats
+    """(m, 2) [q, p], with a row of NaN at each gap."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Panel:
+    """What there is to draw of one surface."""
+
+    title: str
+    axis_labels: tuple[str, str]
+    boundaries: Mapping[str, Any]
+    """A study's GeoJSON."""
+    points: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """The samples."""
+    classes: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """The class id of each sample; 0, for a failure, is not drawn."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """Names for the classes that have samples and no region."""
+    curves: Sequence[Curve] = ()
+
+
+def colour(id: int) -> str:
+    """A class's colour, the same in every figure."""
+    return PALETTE[(id - 1) % len(PALETTE)]
+
+
+def draw(axes: Axes, panel: Panel) -> None:
+    """Draw one surface on the given axes, with its legend beside them."""
+    entries = _draw(axes, panel, _curve_styles([panel]))
+    _plain(axes.legend(*_legend(entries), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small"))
+
+
+def figure(panels: Sequence[Panel]) -> Figure:
+    """A figure with an Axes for each panel, in order, and one legend below."""
+    columns = math.ceil(math.sqrt(len(panels)))
+    rows = math.ceil(len(panels) / columns)
+    result = Figure(layout="constrained")
+    styles, entries = _curve_styles(panels), {}
+    for index, panel in enumerate(panels, 1):
+        axes = result.add_subplot(rows, columns, index)
+        entries |= _draw(axes, panel, styles)
+        axes.tick_params(labelsize=8)
+        for text in (axes.title, axes.xaxis.label, axes.yaxis.label):
+            text.set_fontsize(9.5)
+    handles, labels = _legend(entries)
+    width = PANEL_INCHES[0] * columns
+    # A character of the legend takes about 0.065 inches, and an entry's swatch and spacing about 0.6.
+    across = max(1, int(width / (0.6 + 0.065 * max(map(len, labels), default=0))))
+    _plain(result.legend(handles, labels, loc="outside lower center", ncols=across, frameon=False, fontsize=8))
+    result.set_size_inches(width, PANEL_INCHES[1] * rows + 0.17 * math.ceil(len(labels) / across))
+    return result
+
+
+def render(panels: Sequence[Panel], format: Literal["png", "svg", "pdf"]) -> bytes:
+    """The file of `figure(panels)`. The same panels give the same bytes."""
+    undated: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    file = io.BytesIO()
+    # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
+    with _RENDERING, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "separatrix"}):
+        figure(panels).savefig(file, format=format, dpi=DPI, metadata=undated[format])
+    return file.getvalue()
+
+
+_Entries = dict[tuple[int, str], Artist]
+"""Legend entries by their place in the order and their text."""
+
+
+def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
+    names = {int(id): f"class {id}" for id in np.flatnonzero(np.bincount(panel.classes)) if id}
+    names |= {id: name for id, name in panel.names.items() if id in names}
+    names |= {each["properties"]["class"]: each["properties"]["name"] for each in panel.boundaries["features"]}
+    entries: _Entries = {(id, f"{id}  {name}"): Patch(**_fill(id)) for id, name in names.items()}
+
+    paths = {each["properties"]["class"]: _path(each["geometry"]) for each in panel.boundaries["features"]}
+    intricate = sum(map(len, paths.values())) > MAX_VECTOR_VERTICES
+    for id, path in paths.items():
+        # `add_patch` would find the limits by walking every segment in Python.
+        axes.add_artist(PathPatch(path, **_fill(id), rasterized=intricate))
+        axes.update_datalim(np.asarray(path.vertices))
+    _scatter(axes, panel)
+    for curve in panel.curves:
+        (line,) = axes.plot(*np.transpose(curve.points), color=INK, linewidth=0.8, linestyle=styles[curve.label])
+        entries[1 << 16, curve.label] = line
+
+    axes.margins(0, 0.02)
+    axes.autoscale_view()
+    axes.set_title(panel.title, parse_math=False)
+    for axis, label in zip((axes.xaxis, axes.yaxis), panel.axis_labels, strict=True):
+        typeset = _typeset(label)
+        axis.set_label_text(typeset or label, parse_math=typeset is not None)
+    _tick_in_pi(axes)
+    return entries
+
+
+def _fill(id: int) -> dict[str, Any]:
+    tint = tuple(1 - TINT * (1 - np.array(to_rgb(colour(id)))))
+    hatch = HATCHES[(id - 1) // len(PALETTE) % len(HATCHES)]
+    return {"facecolor": tint, "edgecolor": colour(id), "linewidth": 0.4, "hatch": hatch}
+
+
+def _path(geometry: Mapping[str, Any]) -> Path:
+    rings = [ring for polygon in geometry["coordinates"] for ring in polygon]
+    return Path.make_compound_path(*(Path(np.array(ring), closed=True) for ring in rings))
+
+
+def _scatter(axes: Axes, panel: Panel) -> None:
+    rows = np.flatnonzero(panel.classes)
+    rows = rows[:: math.ceil(len(rows) / MAX_DRAWN) or 1]
+    size = float(np.clip(70 / math.sqrt(len(rows) + 1), 0.5, 2.6))
+    counts = np.bincount(panel.classes[rows])
+    # The rarest classes go on top.
+    for id in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+        q, p = panel.points[rows[panel.classes[rows] == id]].T
+        dots = {"color": colour(id), "markersize": size, "markeredgewidth": 0}
+        axes.plot(q, p, "o", **dots, rasterized=len(rows) > MAX_VECTOR_POINTS, zorder=1.5)
+
+
+def _curve_styles(panels: Sequence[Panel]) -> dict[str, Any]:
+    labels = dict.fromkeys(curve.label for panel in panels for curve in panel.curves)
+    return dict(zip(labels, cycle(("solid", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)))), strict=False))
+
+
+def _legend(entries: _Entries) -> tuple[list[Artist], list[str]]:
+    return [entries[key] for key in sorted(entries)], [text for _, text in sorted(entries)]
+
+
+def _plain(legend: Legend) -> None:
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _typeset(label: str) -> str | None:
+    """Mathtext for a label such as "p_θ (units)". Only letters and digits, which mean nothing else, go inside it."""
+    match = re.fullmatch(r"([A-Za-zα-ω])(?:_([A-Za-z0-9α-ω]{1,12}))?( [^$\\]*)?", label)
+    if not match:
+        return None
+    symbol, subscript, rest = match.groups("")
+    return f"${symbol}_{{{subscript}}}${rest}" if subscript else f"${symbol}${rest}"
+
+
+def _tick_in_pi(axes: Axes) -> None:
+    """Mark an angle that goes once round in quarter turns."""
+    if math.isclose(axes.dataLim.width, 2 * math.pi, rel_tol=1e-6):
+
+        def quarter_turns(value: float, _: int) -> str:
+            quarters = round(value / (math.pi / 2))
+            count, unit = (quarters, "π/2") if quarters % 2 else (quarters // 2, "π")
+            return {0: "0", 1: unit, -1: f"−{unit}"}.get(count, f"{count}{unit}".replace("-", "−"))
+
+        axes.xaxis.set_major_locator(MultipleLocator(math.pi / 2))
+        axes.xaxis.set_major_formatter(FuncFormatter(quarter_turns))
