@@ -1,0 +1,151 @@
+"""What routes work with: the record, the child processes and the cache, as FastAPI dependencies."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from separatrix_service import limits
+from separatrix_service.cache import Cache, size
+from separatrix_service.errors import Refusal
+from separatrix_service.processes import ProcessPool
+from separatrix_service.work import start
+from separatrix_service.work.snapshot import Snapshot
+from separatrix_worker import rows
+from separatrix_worker.record import Record
+from separatrix_worker.runner import running
+from separatrix_worker.settings import Settings
+
+T = TypeVar("T")
+
+POOL_SIZE = 3
+CACHE_BYTES = 64 * limits.MEGABYTE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """A running service.
+
+    Routes that only read the record are plain functions, which FastAPI runs on its threads. Those that write go
+    through `asyncio.to_thread`, whose threads are others, so that a queue of writers never holds up polling.
+    """
+
+    record: Record
+    dynamics: ProcessPool
+    """For work that needs a Hamiltonian: SymPy and Numba are loaded."""
+    results: ProcessPool
+    """For work on what a study has stored: Shapely and Matplotlib are loaded."""
+    downloads: Cache
+
+    def stalled(self, *studies: rows.Study | None) -> bool:
+        """Whether any of the studies waits for a worker when there is none."""
+        return any(each and each.status in rows.UNFINISHED for each in studies) and not self.record.workers_alive()
+
+    async def download(self, key: Hashable, make: Callable[[], Iterator[bytes]], media_type: str) -> Response:
+        """A file that a child process makes, once for each key."""
+        return file(await self.downloads.get(key, lambda: self.results.run(make, long=True)), media_type)
+
+
+@asynccontextmanager
+async def open_context(settings: Settings) -> AsyncIterator[Context]:
+    dynamics = ProcessPool(
+        size=POOL_SIZE,
+        prepare=partial(start.for_dynamics, settings),
+        remedy="simplify the formulas in `system` and `exits`, lower `max_time`, or send fewer `points`",
+    )
+    results = ProcessPool(size=POOL_SIZE, prepare=partial(start.for_results, settings), remedy="ask for less at a time")
+    async with AsyncExitStack() as stack:
+        for pool in (dynamics, results):
+            stack.push_async_callback(pool.close)
+            pool.grow()
+        runner = running(settings)
+        record = await asyncio.to_thread(runner.__enter__)
+        stack.push(runner)
+        await dynamics.warm()
+        yield Context(record=record, dynamics=dynamics, results=results, downloads=Cache(CACHE_BYTES))
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Service = Annotated[Context, Depends(_context)]
+
+
+def _study(service: Service, id: Annotated[str, Path(description="The study's id.")]) -> rows.Study:
+    return service.record.get(id)
+
+
+StudyRow = Annotated[rows.Study, Depends(_study)]
+
+
+async def _surface(study: StudyRow, k: Annotated[int, Path(ge=0, description="An index into `surfaces`.")]) -> int:
+    if k >= (count := len(study.request.surfaces or ())):
+        raise Refusal(404, "k", f"the study has no surface {k}; use 0 to {count - 1}")
+    return k
+
+
+SurfaceIndex = Annotated[int, Depends(_surface)]
+RoundNumber = Annotated[int | None, Query(ge=0, description="A round of the study's history. By default, the latest.")]
+
+
+async def study_snapshot(study: StudyRow, round: RoundNumber = None) -> Snapshot:
+    return Snapshot.of(study, round=round)
+
+
+async def surface_snapshot(study: StudyRow, surface: SurfaceIndex, round: RoundNumber = None) -> Snapshot:
+    return Snapshot.of(study, round=round, surface=surface)
+
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Any text of your choice. Sending the same key and body again gives the first answer's study.",
+    ),
+]
+Limit = Annotated[int, Query(ge=1, le=limits.MAX_PAGE)]
+Cursor = Annotated[str | None, Query(max_length=100, description="The `next` of the page before.")]
+
+
+def fingerprint(body: BaseModel) -> str:
+    return hashlib.sha256(body.model_dump_json().encode()).hexdigest()
+
+
+def media_type(header: str | None) -> str:
+    return (header or "").partition(";")[0].strip().lower()
+
+
+def file(chunks: list[bytes], media_type: str, headers: dict[str, str] | None = None) -> Response:
+    """Chunks are never joined: copying hundreds of megabytes would stop the event loop."""
+    if len(chunks) == 1:
+        return Response(chunks[0], headers=headers, media_type=media_type)
+
+    async def stream() -> AsyncIterator[bytes]:
+        for chunk in chunks:
+            yield chunk
+
+    return StreamingResponse(stream(), 200, {"Content-Length": str(size(chunks)), **(headers or {})}, media_type)
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """Stop the work if its client goes away. The request's body must have been read."""
+    working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise Refusal(408, "request", "its client went away")
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()

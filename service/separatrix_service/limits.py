@@ -1,0 +1,24 @@
+"""The limits of the HTTP interface. Those on a study's own fields are in `separatrix_core.request`."""
+
+MEGABYTE = 2**20
+
+MAX_REQUEST_BYTES = 32 * MEGABYTE
+"""Room for a request with the largest table written into it."""
+MAX_BULK_BYTES = 128 * MEGABYTE
+"""Points, and tables as CSV."""
+MAX_POINTS = 2_000_000
+MAX_DECISION_VALUES = 20_000_000
+MAX_SWEEP_VALUES = 100
+MAX_PAGE = 200
+MAX_PAGE_SAMPLES = 100_000
+
+MAX_SHORT_SECONDS = 20
+"""For checking a request's physics, a preview, one trajectory or a few points."""
+MAX_LONG_SECONDS = 300
+"""For many points, or a download."""
+MAX_SHORT_WAITING = 1000
+MAX_LONG_WAITING = 64
+SHORT_BODY_BYTES = 16_384
+"""A body of points up to this size counts as short work."""
+
+RETRY_SECONDS = 2

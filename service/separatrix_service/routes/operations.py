@@ -1,0 +1,45 @@
+"""For whoever runs the service: health, readiness and metrics."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from separatrix_core.request import Value
+from separatrix_service.context import Service
+from separatrix_service.metrics import Metrics
+from separatrix_service.openapi import answers
+
+router = APIRouter(tags=["operations"])
+
+
+class Health(Value):
+    """The service has started."""
+
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    """The database answers."""
+
+    workers: int
+    """Living workers. With none, studies are accepted and wait."""
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """200 once the service has started and takes studies. It needs no key."""
+    return Health()
+
+
+@router.get("/readyz")
+def readiness(service: Service) -> Readiness:
+    """200 while the database answers, and 503 otherwise. It needs no key."""
+    return Readiness(workers=service.record.workers_alive())
+
+
+@router.get("/metrics", response_class=Response, responses=answers({"text/plain": None}))
+def metrics(service: Service, request: Request) -> Response:
+    """Prometheus metrics."""
+    metrics: Metrics = request.app.state.metrics
+    return Response(metrics.report(service.record), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,92 @@
+"""Sweeps: one study at each of several energies, or values of a parameter."""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Response
+
+from separatrix_core.errors import InputError
+from separatrix_core.request import StudyRequest
+from separatrix_service.context import Cursor, IdempotencyKey, Limit, Service, fingerprint
+from separatrix_service.errors import Refusal
+from separatrix_service.openapi import answers
+from separatrix_service.schemas import Page, Sweep, SweepRequest
+from separatrix_service.work import physics, sweeps
+from separatrix_service.work.exports import FIGURE_TYPES, FigureFormat
+
+router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
+
+
+def _sweep(service: Service, id: Annotated[str, Path(description="The sweep's id.")]) -> Sweep:
+    row = service.record.sweep(id)
+    return sweeps.describe(row, stalled=service.stalled(*row.members))
+
+
+KnownSweep = Annotated[Sweep, Depends(_sweep)]
+
+
+@router.post("", status_code=202)
+async def submit_sweep(
+    service: Service, request: SweepRequest, response: Response, key: IdempotencyKey = None
+) -> Sweep:
+    """Queue a study for each value. A value that is refused spares the rest; if all are, so is the sweep."""
+    values = request.energies or request.values or []
+    outcomes: list[StudyRequest | InputError] = []
+    for value in values:
+        try:
+            outcomes.append(await service.dynamics.run(partial(physics.resolve, sweeps.member(request, value))))
+        except InputError as error:
+            outcomes.append(error)
+    members = [None if isinstance(each, InputError) else each for each in outcomes]
+    if not any(members) and isinstance(outcomes[0], InputError):
+        raise outcomes[0]
+    refusals = [str(each) if isinstance(each, InputError) else None for each in outcomes]
+    plan = sweeps.Plan(variable=request.parameter or "energy", values=values, refusals=refusals).model_dump_json()
+    row = await asyncio.to_thread(
+        service.record.submit_sweep, plan, members, idempotency_key=key, fingerprint=fingerprint(request)
+    )
+    response.headers["Location"] = f"{router.prefix}/{row.id}"
+    return sweeps.describe(row)
+
+
+@router.get("")
+def list_sweeps(service: Service, limit: Limit = 20, cursor: Cursor = None) -> Page[Sweep]:
+    """Sweeps, newest first."""
+    page = service.record.sweeps(limit=limit, cursor=cursor)
+    items = [sweeps.describe(row, stalled=service.stalled(*row.members)) for row in page.items]
+    return Page[Sweep](items=items, next=page.next)
+
+
+@router.get("/{id}")
+async def get_sweep(sweep: KnownSweep) -> Sweep:
+    """Where each member stands, and the flux of those that have succeeded."""
+    return sweep
+
+
+@router.get("/{id}/flux.csv", response_class=Response, responses=answers({"text/csv": None}))
+def get_sweep_flux_csv(sweep: KnownSweep) -> Response:
+    """The area of each class on each surface, against the value that varies."""
+    return Response(b"".join(sweeps.flux_csv(sweep)), media_type="text/csv")
+
+
+@router.get("/{id}/plot.{format}", response_class=Response, responses=answers(dict.fromkeys(FIGURE_TYPES.values())))
+async def get_sweep_plot(service: Service, sweep: KnownSweep, format: FigureFormat) -> Response:
+    """The figure of the flux."""
+    if not sweep.flux:
+        raise Refusal(409, "status", f"the sweep is {sweep.status}, and no member has succeeded; see its `members`")
+    return await service.download(
+        (fingerprint(sweep), format), partial(sweeps.plot, sweep, format), FIGURE_TYPES[format]
+    )
+
+
+@router.post("/{id}/cancel")
+async def cancel_sweep(service: Service, id: str) -> Sweep:
+    """Cancel every unfinished member."""
+    return sweeps.describe(await asyncio.to_thread(service.record.cancel_sweep, id))
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_sweep(service: Service, id: str) -> None:
+    """Remove a sweep and its studies."""
+    await asyncio.to_thread(service.record.delete_sweep, id)

@@ -1,0 +1,40 @@
+"""A child of `ProcessPool`: call each function that the parent sends, and send back what comes of it."""
+
+import faulthandler
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+GRACE_SECONDS = 5
+
+
+def _answer(pipe: Connection, work: Callable[[], Any], seconds: float) -> None:
+    # The parent enforces the time limit. This needs no GIL, so it ends an orphan that is stuck in native code.
+    faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, exit=True)
+    try:
+        result = work()
+        if isinstance(result, Iterator):
+            for item in result:
+                pipe.send(("item", item))
+        pipe.send(("end", None) if isinstance(result, Iterator) else ("value", result))
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        pipe.send(("value", error))
+    faulthandler.cancel_dump_traceback_later()
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
+        while True:
+            _answer(parent, *parent.recv())

@@ -1,0 +1,127 @@
+"""A study at one round, and what a child process reads and keeps of it."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import orjson
+
+from separatrix_core.classes import Classes
+from separatrix_core.samples import Samples
+from separatrix_core.summary import HISTORY_DOCUMENT, History, Summary, boundaries_document, model_document
+from separatrix_service.errors import Refusal
+from separatrix_service.work.start import process
+from separatrix_worker.rows import UNFINISHED, Study
+
+if TYPE_CHECKING:
+    from separatrix_core.predictor import Predictor
+
+CACHED_MODELS = 16
+
+
+class _ModelKey(NamedTuple):
+    study: str
+    round: int
+    surface: int
+    revision: int | None
+    """Only the latest round can change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """One surface of a study, or all of them, after one round."""
+
+    study: Study
+    summary: Summary
+    round: int | None
+    """None before the first model."""
+    surface: int | None
+
+    @classmethod
+    def of(cls, study: Study, *, round: int | None = None, surface: int | None = None) -> Self:
+        summary = study.summary or Summary()
+        snapshot = cls(study=study, summary=summary, round=summary.round, surface=surface)
+        if round is None:
+            return snapshot
+        if summary.round is None:
+            raise snapshot.no_model()
+        if round > summary.round:
+            raise Refusal(404, "round", f"the study has no round {round}; use 0 to {summary.round}")
+        return replace(snapshot, round=round)
+
+    def no_model(self) -> Refusal:
+        where = "" if self.surface is None else f" of surface {self.surface}"
+        remedy = "wait for it" if self.study.status in UNFINISHED else "extend the study, or submit it again"
+        remedy = remedy if self.round == self.summary.round else "ask for a later round"
+        return Refusal(409, "status", f"the study (status {self.study.status}) has no model{where} yet; {remedy}")
+
+    def surfaces(self) -> list[Self]:
+        """This surface, or else each one that has a model."""
+        if self.surface is not None:
+            return [self]
+        rounds = self.history().rounds if self.round is not None else []
+        scores = rounds[self.round].surfaces if self.round is not None else []
+        return [replace(self, surface=k) for k, score in enumerate(scores) if score.samples]
+
+    def history(self) -> History:
+        return History.model_validate_json(process.record.document(self.study.id, HISTORY_DOCUMENT) or "{}")
+
+    def model(self) -> bytes:
+        key = self._key()
+        if model := process.record.document(key.study, model_document(key.round, key.surface)):
+            return model
+        raise self.no_model()
+
+    def predictor(self) -> "Predictor":
+        if predictor := _predictor(self._key()):
+            return predictor
+        raise self.no_model()
+
+    def boundaries(self) -> bytes:
+        """GeoJSON."""
+        key = self._key()
+        finished = self.summary.stopped_by and self.round == self.summary.round
+        stored = process.record.document(key.study, boundaries_document(key.surface)) if finished else None
+        return stored or _boundaries(self.predictor())
+
+    def classes(self) -> Classes:
+        if surfaces := self.surfaces():
+            return surfaces[0].predictor().classes
+        from separatrix_core.dynamics.problem import Problem
+
+        return Problem.of(process.record.with_grid(self.study.request)).classes
+
+    def samples(self) -> Samples:
+        """The training rows of every surface, up to this round."""
+        count = self.summary.trajectories
+        if self.round is not None and self.round != self.summary.round:
+            count = self.history().rounds[self.round].trajectories
+        samples = process.record.samples(self.study.id, known=_samples.get(self.study.id))
+        _samples.clear()
+        _samples[self.study.id] = samples
+        return samples[: int(samples.trajectory.searchsorted(count))]
+
+    def _key(self) -> _ModelKey:
+        if self.round is None or self.surface is None:
+            raise self.no_model()
+        revision = self.summary.revision if self.round == self.summary.round else None
+        return _ModelKey(self.study.id, self.round, self.surface, revision)
+
+
+_samples: dict[str, Samples] = {}
+"""Those of the last study asked for. A page that watches it then reads only each round's new rows."""
+
+
+@lru_cache(CACHED_MODELS)
+def _predictor(key: _ModelKey) -> "Predictor | None":
+    from separatrix_core.predictor import Predictor
+
+    model = process.record.document(key.study, model_document(key.round, key.surface))
+    return Predictor.loads(model) if model else None
+
+
+@lru_cache(CACHED_MODELS)
+def _boundaries(predictor: "Predictor") -> bytes:
+    from separatrix_core.boundaries import feature_collection, regions
+
+    return orjson.dumps(feature_collection(regions(predictor), predictor.classes))
