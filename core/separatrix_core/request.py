@@ -15,6 +15,8 @@ MAX_PARAMETERS = 200
 MAX_FORMULA_LENGTH = 10_000
 MAX_NAME_LENGTH = 60
 MAX_TIME = 1e9
+MAX_GUESSES = 16
+MAX_ISLAND_ORDER = 8
 MAX_GRID_NODES = 1_100_000
 MIN_GRID_SIDE = 6
 """A quintic spline needs six nodes."""
@@ -141,9 +143,28 @@ class Section(Value):
     """[[q_low, q_high], [p_low, p_high]]: the part to study. It does not change what counts as a return."""
 
 
+class OrbitSection(Value):
+    """Half of the dividing surface of Chesnavich's middle orbits, r = R(θ). A point is [θ, p_θ + R′(θ) p_r]."""
+
+    orbit: Literal["middle"]
+    direction: Literal[1, -1] = 1
+    """1 for the outward half."""
+    bounds: tuple[Interval, Interval] | None = None
+    """[[q_low, q_high], [p_low, p_high]]: the part to study. It does not change what counts as a return."""
+
+
+def _surface_form(value: Any) -> str:
+    if not _is_object(value):
+        return "(middle)" if value == "middle" else "(number)"
+    return "(orbit)" if "orbit" in dict(value) else "(section)"
+
+
 SurfaceRequest = Annotated[
-    Annotated[Number, Tag("(number)")] | Annotated[Section, Tag("(section)")],
-    _form(lambda value: "(section)" if _is_object(value) else "(number)", "a number or a surface"),
+    Annotated[Number, Tag("(number)")]
+    | Annotated[Section, Tag("(section)")]
+    | Annotated[Literal["middle"], Tag("(middle)")]
+    | Annotated[OrbitSection, Tag("(orbit)")],
+    _form(_surface_form, "a number or a surface"),
 ]
 
 
@@ -175,6 +196,24 @@ class PaperOptions(Value):
     """Draw from each contour alike, whatever its length."""
 
 
+class OrbitGuess(Value):
+    """A state near a periodic orbit."""
+
+    state: tuple[Number, Number, Number, Number]
+    """[q0, q1, p0, p1], in the order of the system's coordinates and momenta. Its energy need only be roughly right."""
+    period: Annotated[Number, Field(gt=0, le=MAX_TIME)] | None = None
+    """Roughly. Without it, the shortest orbit near the state is sought."""
+
+
+class IslandOptions(Value):
+    """How manifolds are cut with the surfaces."""
+
+    order: Annotated[int, Field(strict=True, ge=1, le=MAX_ISLAND_ORDER)] = 1
+    """Above 1, the images and pre-images of the first islands are added, exact and learned."""
+    tolerance: Annotated[Number, Field(ge=1e-7, le=1e-2)] = 1e-5
+    """How far a first island may stray, as a share of the surface's size. Later ones may stray ten times as far."""
+
+
 class StudyRequest(Physics):
     """A study: the physics, and how to learn it."""
 
@@ -190,6 +229,9 @@ class StudyRequest(Physics):
     """Stop before the budget is spent, once every surface's misclassified share is below this."""
     manifolds: Annotated[bool, Field(strict=True)] = False
     """Also compute periodic orbits and their manifolds."""
+    orbits: Annotated[list[OrbitGuess], Field(max_length=MAX_GUESSES)] = []
+    """With `manifolds`: guesses at orbits that are not found without a hint."""
+    islands: IslandOptions = IslandOptions()
 
 
 class SystemInfo(Value):

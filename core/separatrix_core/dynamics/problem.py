@@ -11,13 +11,13 @@ from separatrix_core.classes import Classes
 from separatrix_core.dynamics.catalogue import system_of
 from separatrix_core.dynamics.crossings import shared_crossings
 from separatrix_core.dynamics.exits import Exits
-from separatrix_core.dynamics.flow import Flow, Watch
+from separatrix_core.dynamics.flow import Flow
 from separatrix_core.dynamics.integrator import Flight
 from separatrix_core.dynamics.periodicity import check_periods
 from separatrix_core.dynamics.surface import Surface
 from separatrix_core.dynamics.symmetry import Symmetry, prove_symmetries
-from separatrix_core.dynamics.system import Q
-from separatrix_core.request import Physics, Section
+from separatrix_core.manifolds.chesnavich import dividing_surface
+from separatrix_core.request import OrbitSection, Physics, Section
 from separatrix_core.samples import BACKWARD, FORWARD, NOT_ASKED, RETURN, Samples
 
 CACHED_PROBLEMS = 16
@@ -49,27 +49,23 @@ class Problem:
         return problem
 
     def __init__(self, physics: Physics) -> None:
-        sections = [section for section in physics.surfaces or () if isinstance(section, Section)]
+        sections = [section for section in physics.surfaces or () if isinstance(section, Section | OrbitSection)]
         if not (sections and physics.exits and physics.max_time and physics.return_on):
             raise ValueError("the request has not been resolved")
         self.system = system = system_of(physics.system)
         self.energy, self.max_time, self.costly = physics.energy, physics.max_time, system.costly
         self.directions = _DIRECTIONS[physics.directions]
-        self.surfaces = tuple(Surface(system, self.energy, each, f"surfaces[{k}]") for k, each in enumerate(sections))
+        self.surfaces = tuple(
+            Surface(system, self.energy, each, f"surfaces[{k}]")
+            if isinstance(each, Section)
+            else dividing_surface(system, self.energy, each.orbit, each, f"surfaces[{k}]")
+            for k, each in enumerate(sections)
+        )
         self.regions = Exits(system, physics.exits)
         self.exits = self.regions.names
         self.classes = Classes.of(self.exits, self.directions, system.definition.classes)
 
-        returns = [
-            Watch(
-                expression=Q[surface.fixed],
-                level=surface.section.value,
-                period=system.periods[surface.fixed],
-                direction=0 if physics.return_on == "any" else surface.section.direction,
-                limit=2,
-            )
-            for surface in self.surfaces
-        ]
+        returns = [surface.watch(0 if physics.return_on == "any" else 1, limit=2) for surface in self.surfaces]
         self._fate_of_event = np.array([RETURN] * len(returns) + self.regions.fates, np.int8)
         probes = [surface.lift(surface.probes()) for surface in self.surfaces]
         self.typical: Floats = np.concatenate(probes)

@@ -8,7 +8,7 @@ from separatrix_core.dynamics.catalogue import system_of
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.system import System
 from separatrix_core.errors import InputError
-from separatrix_core.request import MAX_AUDIT, NamedSystem, Physics, Section, StudyRequest
+from separatrix_core.request import MAX_AUDIT, IslandOptions, NamedSystem, OrbitSection, Physics, Section, StudyRequest
 
 AUDIT = 10_000
 """Trajectories a surface, where they are cheap: enough to tell an error of 0.1% to within a factor of two."""
@@ -29,9 +29,8 @@ def resolve(request: Request) -> Request:
     if exits is None:
         raise InputError("exits", 'this system has no default; name at least one region, such as {"escape": "x > 5"}')
     if not isinstance(exits, Mapping):
-        exits = exits(
-            system, request.energy, [each.value for each in sections if each.coordinate == definition.coordinate]
-        )
+        flat = [each for each in sections if isinstance(each, Section)]
+        exits = exits(system, request.energy, [each.value for each in flat if each.coordinate == definition.coordinate])
     filled: dict[str, Any] = {
         "surfaces": sections,
         "exits": dict(exits),
@@ -51,18 +50,19 @@ def resolve(request: Request) -> Request:
     return resolved
 
 
-def _sections(system: System, request: Physics) -> list[Section]:
+def _sections(system: System, request: Physics) -> list[Section | OrbitSection]:
     usual, example = system.definition.coordinate, f'{{"coordinate": "{system.coordinates[1]}", "value": 0}}'
-    sections: list[Section] = []
+    sections: list[Section | OrbitSection] = []
     for index, surface in enumerate(request.surfaces or system.definition.surfaces):
-        if not isinstance(surface, Section):
+        if isinstance(surface, str):
+            surface = OrbitSection(orbit=surface)
+        elif not isinstance(surface, Section | OrbitSection):
             if usual is None:
                 raise InputError(f"surfaces[{index}]", f"{surface} names no coordinate; write it like {example}")
             surface = Section(coordinate=usual, value=surface)
         if surface in sections:
-            raise InputError(
-                f"surfaces[{index}]", f"{surface.coordinate} = {surface.value:g} is listed twice; drop one"
-            )
+            name = f"{surface.coordinate} = {surface.value:g}" if isinstance(surface, Section) else repr(surface.orbit)
+            raise InputError(f"surfaces[{index}]", f"{name} is listed twice; drop one")
         sections.append(surface)
     if not sections:
         raise InputError("surfaces", f"this system has no default; give at least one, such as [{example}]")
@@ -85,5 +85,7 @@ def _check_study(request: StudyRequest, problem: Problem) -> None:
         raise InputError(
             "paper.bias_class", f"there is no class {request.paper.bias_class}; use 1 to {len(problem.classes)}"
         )
+    if not request.manifolds and (request.orbits or request.islands != IslandOptions()):
+        raise InputError("manifolds", "it is false, so `orbits` and `islands` would have no effect; set it to true")
     # The proofs are the last symbolic work that a study needs. Doing them here puts them under the caller's time limit.
     _ = problem.symmetries

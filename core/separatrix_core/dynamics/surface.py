@@ -3,10 +3,13 @@
 import unicodedata
 
 import numpy as np
+import sympy as sp
 
 from separatrix_core.arrays import Floats
 from separatrix_core.dynamics.accessible import find_shell
-from separatrix_core.dynamics.system import System
+from separatrix_core.dynamics.compiler import compile_kernel
+from separatrix_core.dynamics.flow import Watch
+from separatrix_core.dynamics.system import Q, System
 from separatrix_core.errors import InputError
 from separatrix_core.request import Section
 
@@ -17,20 +20,26 @@ class Surface:
     """The states at one energy on which a coordinate has a fixed value and moves in one direction.
 
     A point [q, p] is the other coordinate and its momentum; H = E gives the momentum that is left.
+
+    A `bend`, an expression of q, is added to the fixed value. The change of coordinates that flattens the surface again
+    is canonical if p gains bend′(q) times the other momentum, so a point holds that p, and area is still flux.
     """
 
-    def __init__(self, system: System, energy: float, section: Section, source: str) -> None:
-        self.system, self.energy, self.section = system, energy, section
+    def __init__(
+        self, system: System, energy: float, section: Section, source: str, *, bend: sp.Expr = 0, title: str = ""
+    ) -> None:
+        self.system, self.energy, self.section, self.bend = system, energy, section, sp.S(bend)
         if section.coordinate not in system.coordinates:
             remedy = f"use {' or '.join(system.coordinates)}"
             raise InputError(f"{source}.coordinate", f"{section.coordinate!r} is not a coordinate; {remedy}")
         self.fixed = system.coordinates.index(section.coordinate)
         self.free = 1 - self.fixed
         self.axes = system.coordinates[self.free], system.momenta[self.free]
-        self.title = f"{_symbol(section.coordinate)} = {section.value:.6g}"
+        self.title = title or f"{_symbol(section.coordinate)} = {section.value:.6g}"
+        self._bend = compile_kernel([bend, bend.diff(Q[self.free])], [Q[self.free]], {}) if bend else None
         units = system.definition.units
         self.axis_labels = tuple(_symbol(name) + (f" ({units[name]})" if name in units else "") for name in self.axes)
-        self._source = f"{source} ({section.coordinate} = {section.value:.6g})"
+        self._source = f"{source} ({title or f'{section.coordinate} = {section.value:.6g}'})"
         self.nodes = COSTLY_SCAN_NODES if system.costly else SCAN_NODES
         self.shell = find_shell(
             lambda q: self._profile(q)[:2],
@@ -40,6 +49,16 @@ class Surface:
             nodes=self.nodes,
             axes=self.axes,
             source=self._source,
+        )
+
+    def watch(self, sense: int, *, limit: int) -> Watch:
+        """Counts the crossings in the surface's own direction (1), against it (−1), or both (0)."""
+        return Watch(
+            expression=Q[self.fixed] - self.bend,
+            level=self.section.value,
+            period=self.system.periods[self.fixed],
+            direction=sense * self.section.direction,
+            limit=limit,
         )
 
     def _span(self) -> tuple[float, float] | None:
@@ -63,9 +82,16 @@ class Surface:
         """
         position = np.full((len(q), 2), self.section.value)
         position[:, self.free] = q
-        mass, drift, potential = self.system.form(position)
         across, along = self.fixed, self.free
+        if self._bend:
+            height, tilt = self._bend(q[None])
+            position[:, across] += height
+        mass, drift, potential = self.system.form(position)
         with np.errstate(all="ignore"):
+            if self._bend:
+                mass[across] -= tilt * mass[along]
+                mass[:, across] -= tilt * mass[:, along]
+                drift[across] -= tilt * drift[along]
             slope, offset = mass[across, along] / mass[across, across], drift[across] / mass[across, across]
             reduced = mass[along, along] - slope * mass[across, along]
             centre = (slope * drift[across] - drift[along]) / reduced
@@ -84,11 +110,18 @@ class Surface:
             # At the very edge of the shell, rounding must not turn the velocity round or stop it.
             room = np.maximum(square - (p - centre) ** 2, 1e-16 * np.abs(square))
             states[2 + self.fixed] = self.section.direction * np.sqrt(gain * room) - slope * p - offset
+        if self._bend:
+            height, tilt = self._bend(q[None])
+            states[self.fixed] += height
+            states[2 + self.free] -= tilt * states[2 + self.fixed]
         return states.T
 
     def project(self, states: Floats) -> Floats:
         """The points of states on the surface."""
-        return self.shell.wrap(states[:, [self.free, 2 + self.free]])
+        points = states[:, [self.free, 2 + self.free]]
+        if self._bend:
+            points[:, 1] += self._bend(points.T[:1])[1] * states[:, 2 + self.fixed]
+        return self.shell.wrap(points)
 
     def probes(self) -> Floats:
         """Points spread over the whole shell, close to its edges too."""

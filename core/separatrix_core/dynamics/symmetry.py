@@ -64,6 +64,8 @@ def prove_symmetries(
         permutation = _permutation(exits, values, image)
         if permutation is None or not _equal(hamiltonian.xreplace(image), hamiltonian):
             continue
+        if not all(_equal(each.bend.xreplace(image), signs[first.fixed] * each.bend) for each in surfaces):
+            continue
         symmetry = Symmetry(
             sign=np.array(signs[first.free :: 2], np.float64),
             shift=float(shifts[first.free]),

@@ -1,0 +1,1 @@
+"""Periodic orbits, their manifolds and dividing surfaces, and the kinds of trajectory that they define."""

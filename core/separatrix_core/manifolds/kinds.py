@@ -1,0 +1,178 @@
+"""Direct dissociation, roaming, isomerisation and non-reactive trajectories in Chesnavich's model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+import sympy as sp
+
+from separatrix_core.arrays import Floats, Ints
+from separatrix_core.audit import audit_points, proportion
+from separatrix_core.dynamics.flow import Flow, Watch
+from separatrix_core.dynamics.integrator import Flight
+from separatrix_core.dynamics.problem import Problem
+from separatrix_core.dynamics.system import P, Q
+from separatrix_core.errors import InputError
+from separatrix_core.manifolds import results
+from separatrix_core.manifolds.chesnavich import STARTS, dividing_surface, is_chesnavich
+from separatrix_core.manifolds.results import Kind
+from separatrix_core.request import OrbitSection
+from separatrix_core.summary import Estimate
+
+KINDS: Sequence[Kind] = get_args(Kind)
+DIRECT, ROAMING, ISOMERISATION, NON_REACTIVE, ASSOCIATION, BOUND, UNDECIDED = range(len(KINDS))
+
+FLUX_TRAJECTORIES, SURFACE_POINTS = 40_000, 4000
+DRAW = 2**32 - 2
+"""Of the seed's independent uniform samples: one that no audit reaches."""
+PATIENCE = 500
+"""In periods of the outer orbit, near which trajectories linger."""
+MOST_CROSSINGS = 500
+PATH_STEP, FEWEST_PATH_STATES, MOST_PATH_STATES = 0.01, 400, 4000
+"""The step is in periods of the middle orbit."""
+
+# The watches. The middle surface is logged; the rest end a trajectory in a well or among the dissociated states.
+_MIDDLE_OUT, _MIDDLE_IN, _INNER, _OUTER = range(4)
+_WELL, _DISSOCIATED, _NEITHER = range(3)
+_ENDS = np.array([_NEITHER, _NEITHER, _WELL, _DISSOCIATED, _WELL, _WELL, _DISSOCIATED, _DISSOCIATED, _NEITHER])
+_SURFACES: Sequence[Any] = ("middle", "middle", "inner", "outer")
+
+
+class Sorter:
+    """Tells a trajectory's kind from the dividing surfaces that it crosses.
+
+    It is followed each way until it passes an inner surface into a well, or the outer one into the dissociated states.
+    From a well to those states is direct dissociation if it crosses the middle surface once, and roaming if more
+    often. The study's exits, returns and `max_time` play no part.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        """Raises `InputError` where a family has no orbit."""
+        if not is_chesnavich(problem.system):
+            raise InputError("system", "kinds of trajectory are defined by Chesnavich's orbits; use 'chesnavich'")
+        self.problem = problem
+        outward = OrbitSection(orbit="middle")
+        self.inner, self.middle, self.outer = (
+            dividing_surface(problem.system, problem.energy, family, outward, "energy") for family in STARTS
+        )
+        # The area of a torus's half is twice the action, whose derivative by the energy is about the period.
+        self._period = self.outer.shell.area / 2 / problem.energy
+        inmost, outmost = (
+            self.inner.lift(self.inner.probes())[:, 0].min(),
+            self.outer.lift(self.outer.probes())[:, 0].max(),
+        )
+        self._flows = {time: self._flow(time, 0.99 * inmost, 1.01 * outmost) for time in (1, -1)}
+
+    def _flow(self, time: int, inmost: float, outmost: float) -> Flow:
+        """The last watches end a trajectory that starts beyond a dividing surface and heads away from it."""
+        swing = self.inner.shell.box[0, 1]
+        beyond = [(inmost - Q[0], -time * P[0]), (Q[0] - outmost, time * P[0])]
+        watches = [
+            self.middle.watch(1, limit=0),
+            self.middle.watch(-1, limit=0),
+            replace(self.inner.watch(-time, limit=1), group=0),
+            self.outer.watch(time, limit=1),
+            *(Watch(expression=g, limit=1, group=group) for group, part in enumerate(beyond, 1) for g in part),
+            # The fit of the inner orbit holds only as far as it swings. This guard is never itself counted.
+            Watch(expression=sp.cos(2 * Q[1]), level=np.cos(2 * swing), direction=0, group=0),
+        ]
+        return Flow(self.problem.system, watches, self.problem.typical)
+
+    def _leg(self, states: Floats, time: int, keep: int = 0) -> tuple[Flight, Ints]:
+        """One direction of each trajectory, and where it ends."""
+        flow = self._flows[time]
+        gone = (flow.heights(states)[:, 4:8] > 0).reshape(-1, 2, 2).all(axis=2)
+        flight = flow(states, np.where(gone.any(axis=1), 0, time * PATIENCE * self._period), keep=keep)
+        ends = _ENDS[np.maximum(flight.ending, 0)]
+        return flight, np.where(gone.any(axis=1), gone.argmax(axis=1), ends)
+
+    def _starts(self, surface: int, points: Floats) -> tuple[Floats, int]:
+        """States, and the sense in which they are crossing the middle surface, which no watch will see; or 0."""
+        on = self.problem.surfaces[surface]
+        return on.lift(on.shell.wrap(points)), on.section.direction if on.title == self.middle.title else 0
+
+    def kinds(self, surface: int, points: Floats) -> Ints:
+        """An index into `KINDS` for each point on the shell of one of the problem's surfaces."""
+        states, crossing = self._starts(surface, points)
+        (ahead, end), (behind, origin) = self._leg(states, 1), self._leg(states, -1)
+        return _kind(origin, end, (ahead.counts + behind.counts)[:, _MIDDLE_OUT] + (crossing > 0))
+
+    def trajectory(self, surface: int, point: Floats) -> results.Trajectory:
+        """The path through a point on the shell, and its crossings."""
+        states, crossing = self._starts(surface, point[None])
+        found = [(_MIDDLE_OUT if crossing > 0 else _MIDDLE_IN, 0.0, crossing > 0, states[0])] if crossing else []
+        span = []
+        for time in (-1, 1):
+            flight, _ = self._leg(states, time, MOST_CROSSINGS)
+            span.append(time * flight.time[0])
+            log = zip(flight.log_event[0], flight.log_time[0], flight.log_state[0], strict=True)
+            found += [
+                (event, time * at, event == _MIDDLE_OUT, state) for event, at, state in log if 0 <= event < _INNER
+            ]
+            if (event := flight.ending[0]) in (_INNER, _OUTER):
+                found.append((event, span[-1], (event == _OUTER) == (time > 0), flight.state[0]))
+        count = np.clip((span[1] - span[0]) / (PATH_STEP * self._period), FEWEST_PATH_STATES, MOST_PATH_STATES)
+        times = np.linspace(span[0], span[1], int(count))
+        path = Flow(self.problem.system, [], self.problem.typical).path(states[0], times)
+        crossings = [
+            results.Crossing(surface=_SURFACES[event], time=time, outward=bool(outward), state=state[:4].tolist())
+            for event, time, outward, state in sorted(found, key=lambda each: each[1])
+        ]
+        return results.Trajectory(times=times.tolist(), states=path.tolist(), crossings=crossings)
+
+    def fluxes(self, seed: int, count: int = FLUX_TRAJECTORIES) -> list[results.KindFlux]:
+        """Each kind's flux, from trajectories that leave a well, uniformly in flux.
+
+        The two wells are alike. Time reversal pairs each dissociation with an association, so whatever else comes in
+        through the outer surface is non-reactive, and needs no trajectories of its own. The interval of a kind is
+        widened to allow for every trajectory that stayed undecided.
+        """
+        points = audit_points(self.inner.shell, count, seed=seed, draw=DRAW, surface=len(self.problem.surfaces))
+        flight, end = self._leg(self.inner.lift(points), 1)
+        counts = np.bincount(_kind(np.full(count, _WELL), end, flight.counts[:, _MIDDLE_OUT]), minlength=len(KINDS))
+        # Having left the inner surface, a trajectory is not bound, even if it falls back short of the middle one.
+        counts[ISOMERISATION] += counts[BOUND]
+        wells, outside = 2 * self.inner.shell.area, self.outer.shell.area
+
+        def flux(*kinds: int) -> Floats:
+            share = proportion(known := int(counts[list(kinds)].sum()), count)
+            return wells * np.array([share.estimate, share.low, proportion(known + counts[UNDECIDED], count).high])
+
+        def row(kind: int, flux: Floats, whole: float) -> results.KindFlux:
+            share = np.clip(flux / whole, 0, 1)
+            return results.KindFlux(kind=KINDS[kind], flux=_estimate(share * whole), share=_estimate(share))
+
+        captured = flux(DIRECT, ROAMING)
+        return [
+            *(row(kind, flux(kind), wells) for kind in (DIRECT, ROAMING, ISOMERISATION)),
+            row(NON_REACTIVE, outside - captured[[0, 2, 1]], outside),
+            row(ASSOCIATION, captured, outside),
+        ]
+
+    def classes(self, surface: int, seed: int) -> results.SurfaceKinds:
+        """The kinds within each true class, on uniformly random points."""
+        on, classes = self.problem.surfaces[surface], self.problem.classes
+        points = audit_points(on.shell, SURFACE_POINTS, seed=seed, draw=DRAW, surface=surface)
+        ids = classes.ids(self.problem.trace(np.full(len(points), surface), points, crossings=False).fates)
+        kinds = self.kinds(surface, points)
+        rows = []
+        for member in classes:
+            if total := int((counts := np.bincount(kinds[ids == member.id])).sum()):
+                shares = {KINDS[kind]: proportion(int(counts[kind]), total) for kind in np.flatnonzero(counts)}
+                rows.append(results.ClassKinds(id=member.id, name=member.name, points=total, kinds=shares))
+        return results.SurfaceKinds(title=on.title, classes=rows)
+
+
+def _kind(origin: Ints, end: Ints, outward: Ints) -> Ints:
+    """From where trajectories begin and end, and how often they cross the outward half of the middle surface."""
+    table = np.full((3, 3), UNDECIDED)
+    table[:_NEITHER, :_NEITHER] = [[ISOMERISATION, DIRECT], [ASSOCIATION, NON_REACTIVE]]
+    kinds = table[origin, end]
+    kinds[(kinds == DIRECT) & (outward > 1)] = ROAMING
+    kinds[(kinds == ISOMERISATION) & (outward == 0)] = BOUND
+    return np.asarray(kinds)
+
+
+def _estimate(values: Floats) -> Estimate:
+    return Estimate(estimate=values[0], low=values[1], high=values[2])
