@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, Literal, Self, TypeVar
-
-from sqlalchemy import Row
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from separatrix_core.request import StudyRequest
 from separatrix_core.summary import Summary
+
+if TYPE_CHECKING:
+    from sqlalchemy import Row
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -36,7 +37,7 @@ class Study:
     finished: datetime | None
 
     @classmethod
-    def of(cls, row: Row[Any]) -> Self:
+    def of(cls, row: "Row[Any]") -> Self:
         return cls(
             id=row.id,
             status=row.status,

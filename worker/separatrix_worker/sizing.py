@@ -1,11 +1,17 @@
 """Where a round's jobs run, and in batches of what size, by their measured cost. Results never depend on it."""
 
 import math
+import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import groupby
 
+import numpy as np
+
 from separatrix_core.arrays import Arrays
+from separatrix_core.dynamics.problem import Problem
+from separatrix_core.dynamics.stepper import LANES
 from separatrix_core.jobs import Job
 
 HANDOVER_SECONDS = 0.03
@@ -14,6 +20,8 @@ SHORTEST_BATCH, LONGEST_BATCH = 0.04, 0.5
 """Seconds. Shorter batches are mostly bookkeeping; longer ones keep other studies waiting."""
 BATCHES_PER_SLOT = 4
 """Several batches a process even out the differences between trajectories."""
+CALL_SHARE = 0.1
+"""The share of a batch's time that the fixed cost of calling a plug-in may take."""
 FORMULA_SECONDS, PLUGIN_SECONDS, FIT_SECONDS = 5e-6, 1.0, 2e-3
 """Guesses at a trajectory and at a first fit, until they have been measured."""
 
@@ -55,12 +63,34 @@ class Batch:
     jobs: Sequence[Arrays]
 
 
-def batches(jobs: Sequence[Job], seconds: Sequence[float], *, slots: int) -> tuple[list[Batch], list[int]]:
-    """Split long jobs and gather short ones, keeping their order. Also returns each job's number of parts."""
-    total, slots = sum(seconds), max(slots, 1)
+@lru_cache(maxsize=4)
+def fewest_rows(problem: Problem) -> int:
+    """The fewest trajectories that are worth a batch of their own.
+
+    A plug-in is called once for all the trajectories in flight. If a call costs the same for one point as for many, as
+    on a GPU, then small batches only multiply the work. Timing calls of both sizes tells.
+    """
+    if not (problem.costly and (potential := problem.system.external)):
+        return 1
+    block = np.resize(problem.typical[:, :2], (LANES, 2))
+    one, many = (min(timeit.repeat(partial(potential, q), number=1, repeat=3)) for q in (block[:1], block))
+    per_point = max((many - one) / (LANES - 1), one * 1e-6)
+    points = (one - per_point) / per_point / CALL_SHARE
+    return math.ceil(min(max(points, 1), LANES) / len(problem.directions))
+
+
+def batches(
+    jobs: Sequence[Job], seconds: Sequence[float], *, slots: int, fewest_rows: int = 1
+) -> tuple[list[Batch], list[int]]:
+    """Split long jobs and gather short ones, keeping their order. Also returns each job's number of parts.
+
+    A job's parts have at least `fewest_rows`, unless that would leave a process without one.
+    """
+    total = sum(seconds)
     waves = max(math.ceil(total / slots / LONGEST_BATCH), min(BATCHES_PER_SLOT, int(total / slots / SHORTEST_BATCH)), 1)
     size = max(total / slots / waves, SHORTEST_BATCH)
-    split = [job.split(round(cost / size)) for job, cost in zip(jobs, seconds, strict=True)]
+    most = [job.rows if fewest_rows == 1 else max(job.rows // fewest_rows // slots, 1) * slots for job in jobs]
+    split = [job.split(min(round(cost / size), limit)) for job, cost, limit in zip(jobs, seconds, most, strict=True)]
     parts = [(part, cost / len(each)) for each, cost in zip(split, seconds, strict=True) for part in each]
     made = []
     for kind, run in groupby(parts, key=lambda pair: pair[0].kind):

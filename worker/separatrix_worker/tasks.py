@@ -103,7 +103,7 @@ class Worker:
         samples = self._record.samples(unit.study, known=self._known.get(unit.study))
         self._known = {unit.study: samples}
         first_row, documents = len(samples), dict[str, bytes]()
-        costly = Problem.of(request).costly
+        problem = Problem.of(request)
         while True:
             step = advance(request, state, samples, results)
             state, results, rest = step.state, [], step.jobs
@@ -111,9 +111,9 @@ class Worker:
             documents |= step.documents
             batches, parts = list[sizing.Batch](), list[int]()
             while rest:
-                seconds = [sizing.estimate(job, costs, costly=costly) for job in rest]
+                seconds = [sizing.estimate(job, costs, costly=problem.costly) for job in rest]
                 if slots := self._slots_to_send_to(rest, sum(seconds)):
-                    batches, parts = sizing.batches(rest, seconds, slots=slots)
+                    batches, parts = sizing.batches(rest, seconds, slots=slots, fewest_rows=sizing.fewest_rows(problem))
                     break
                 done, took = _timed(request, rest[:1])
                 results, costs, rest = results + done, sizing.measured(costs, rest[:1], took), rest[1:]
