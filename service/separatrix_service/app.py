@@ -16,7 +16,7 @@ from separatrix_service.guard import Guard
 from separatrix_service.limits import MAX_BULK_BYTES, MAX_REQUEST_BYTES
 from separatrix_service.metrics import Metrics
 from separatrix_service.problems import handle_errors
-from separatrix_service.routes import downloads, operations, points, studies, sweeps, systems
+from separatrix_service.routes import downloads, manifolds, operations, points, studies, sweeps, systems
 from separatrix_worker.settings import Settings
 
 PAGE = Path(__file__).with_name("page")
@@ -48,7 +48,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.metrics = metrics = Metrics()
     for module in (studies, downloads, systems, sweeps, operations):
         app.include_router(module.router, max_body_size=MAX_REQUEST_BYTES)
-    app.include_router(points.router, max_body_size=MAX_BULK_BYTES)
+    for module in (points, manifolds):
+        app.include_router(module.router, max_body_size=MAX_BULK_BYTES)
     if PAGE.is_dir():
         app.frontend("/", directory=PAGE, fallback=None)
     handle_errors(app)

@@ -68,6 +68,10 @@ def _fault(error: Mapping[str, Any]) -> Fault:
         case "missing" if place and isinstance(place[-1], int):
             place.pop()
             message = f"got {value}, which is too short; give a pair"
+        case "too_long" if error["ctx"]["field_type"] == "Tuple":
+            message = f"got {value}, which is too long; give {error['ctx']['max_length']} values"
+        case "model_attributes_type" | "model_type":
+            message = f"got {value}, but it should be an object"
         case "missing":
             message = "this is missing; add it"
         case "extra_forbidden":

@@ -72,7 +72,7 @@ def _refusal(request: Request, error: Exception) -> Refusal:
         case HTTPException(status_code=405):
             return Refusal(405, "method", f"{quote(request.url.path)} takes no {request.method}; see /openapi.json")
         case HTTPException(status_code=400):
-            return Refusal(422, "body", f"this cannot be read ({quote(error.__cause__)}); send plain JSON in UTF-8")
+            return Refusal(422, "body", f"this cannot be read ({error.__cause__!s:.100}); send plain JSON in UTF-8")
         case HTTPException():
             return Refusal(error.status_code, "request", error.detail)
     if type(error) not in _RECORD_ERRORS:

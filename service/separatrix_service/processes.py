@@ -62,6 +62,8 @@ class ProcessPool:
             raise Refusal(422, "request", f"it took more than the limit of {seconds} s; {self._remedy}") from None
         finally:
             self._waiting[long] -= 1
+            if not self._children:
+                self.grow()
         raise Refusal(503, "request", "its process kept dying, perhaps for want of memory; try again with less")
 
     def grow(self) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from separatrix_core.request import MAX_BUDGET, Interval, Name, Number, Physics, StudyRequest, Value
 from separatrix_core.summary import Fates, Summary
@@ -284,16 +284,28 @@ class SweepRequest(StudyRequest):
 
 
 class Flux(Value):
-    """The area of one class on one surface, at one value of a sweep."""
+    """One flux, at one value of a sweep."""
 
     value: float
-    surface: int
-    id: int = Field(alias="class")
+    of: Literal["class", "kind", "dividing surface"]
+    """Kinds of trajectory and dividing surfaces come with `manifolds`."""
+    surface: int | None = None
+    id: int | None = Field(default=None, serialization_alias="class", validation_alias=AliasChoices("class", "id"))
     name: str
-    area: float
-    area_interval: tuple[float, float] | None
-    share: float
-    share_interval: tuple[float, float] | None
+    flux: float
+    """For a class, its area on the surface."""
+    flux_interval: tuple[float, float] | None = None
+    share: float | None = None
+    share_interval: tuple[float, float] | None = None
+
+
+class FluxTable(Value):
+    """What the members of a sweep that have succeeded found."""
+
+    variable: str
+    surfaces: list[str]
+    """The title of each."""
+    rows: list[Flux]
 
 
 class SweepMember(Value):
@@ -317,10 +329,6 @@ class Sweep(Value):
     variable: str
     """`energy`, or the parameter's name."""
     members: list[SweepMember]
-    surfaces: list[str]
-    """The title of each surface, once a member has succeeded."""
-    flux: list[Flux]
-    """From the members that have succeeded."""
     created: datetime
 
 

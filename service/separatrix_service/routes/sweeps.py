@@ -1,6 +1,7 @@
 """Sweeps: one study at each of several energies, or values of a parameter."""
 
 import asyncio
+from collections.abc import Hashable
 from functools import partial
 from typing import Annotated
 
@@ -8,22 +9,22 @@ from fastapi import APIRouter, Depends, Path, Response
 
 from separatrix_core.errors import InputError
 from separatrix_core.request import StudyRequest
+from separatrix_service import sweeps
 from separatrix_service.context import Cursor, IdempotencyKey, Limit, Service, fingerprint
-from separatrix_service.errors import Refusal
 from separatrix_service.openapi import answers
-from separatrix_service.schemas import Page, Sweep, SweepRequest
-from separatrix_service.work import physics, sweeps
+from separatrix_service.schemas import FluxTable, Page, Sweep, SweepRequest
+from separatrix_service.work import flux, physics
 from separatrix_service.work.exports import FIGURE_TYPES, FigureFormat
+from separatrix_worker import rows
 
 router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
 
 
-def _sweep(service: Service, id: Annotated[str, Path(description="The sweep's id.")]) -> Sweep:
-    row = service.record.sweep(id)
-    return sweeps.describe(row, stalled=service.stalled(*row.members))
+def _sweep(service: Service, id: Annotated[str, Path(description="The sweep's id.")]) -> rows.Sweep:
+    return service.record.sweep(id)
 
 
-KnownSweep = Annotated[Sweep, Depends(_sweep)]
+SweepRow = Annotated[rows.Sweep, Depends(_sweep)]
 
 
 @router.post("", status_code=202)
@@ -59,25 +60,27 @@ def list_sweeps(service: Service, limit: Limit = 20, cursor: Cursor = None) -> P
 
 
 @router.get("/{id}")
-async def get_sweep(sweep: KnownSweep) -> Sweep:
-    """Where each member stands, and the flux of those that have succeeded."""
-    return sweep
+def get_sweep(service: Service, row: SweepRow) -> Sweep:
+    """Where each member stands."""
+    return sweeps.describe(row, stalled=service.stalled(*row.members))
+
+
+@router.get("/{id}/flux", response_class=Response, responses=answers({"application/json": FluxTable}))
+async def get_sweep_flux(service: Service, row: SweepRow) -> Response:
+    """The flux of each class against the value that varies, from the members that have succeeded."""
+    return await service.download(_key(row, "json"), partial(flux.as_json, row), "application/json")
 
 
 @router.get("/{id}/flux.csv", response_class=Response, responses=answers({"text/csv": None}))
-def get_sweep_flux_csv(sweep: KnownSweep) -> Response:
-    """The area of each class on each surface, against the value that varies."""
-    return Response(b"".join(sweeps.flux_csv(sweep)), media_type="text/csv")
+async def get_sweep_flux_csv(service: Service, row: SweepRow) -> Response:
+    """The same table, for a spreadsheet."""
+    return await service.download(_key(row, "csv"), partial(flux.as_csv, row), "text/csv")
 
 
 @router.get("/{id}/plot.{format}", response_class=Response, responses=answers(dict.fromkeys(FIGURE_TYPES.values())))
-async def get_sweep_plot(service: Service, sweep: KnownSweep, format: FigureFormat) -> Response:
-    """The figure of the flux."""
-    if not sweep.flux:
-        raise Refusal(409, "status", f"the sweep is {sweep.status}, and no member has succeeded; see its `members`")
-    return await service.download(
-        (fingerprint(sweep), format), partial(sweeps.plot, sweep, format), FIGURE_TYPES[format]
-    )
+async def get_sweep_plot(service: Service, row: SweepRow, format: FigureFormat) -> Response:
+    """The figure of the flux, with its 95% intervals."""
+    return await service.download(_key(row, format), partial(flux.as_figure, row, format), FIGURE_TYPES[format])
 
 
 @router.post("/{id}/cancel")
@@ -90,3 +93,7 @@ async def cancel_sweep(service: Service, id: str) -> Sweep:
 async def delete_sweep(service: Service, id: str) -> None:
     """Remove a sweep and its studies."""
     await asyncio.to_thread(service.record.delete_sweep, id)
+
+
+def _key(row: rows.Sweep, format: str) -> Hashable:
+    return row.id, format, *((study.id, study.version) for study in row.members if study and study.finished)

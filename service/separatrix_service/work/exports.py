@@ -15,6 +15,7 @@ import orjson
 from pydantic import BaseModel, Field
 
 from separatrix_core.arrays import Floats, Ints
+from separatrix_core.manifolds import results
 from separatrix_core.samples import BACKWARD, FORWARD
 from separatrix_core.summary import History
 from separatrix_service import schemas
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 FigureFormat = Literal["png", "svg", "pdf"]
 FIGURE_TYPES: Mapping[FigureFormat, str] = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
 LIBRARIES = ("separatrix", "numpy", "scipy", "scikit-learn", "scikit-image", "numba", "llvmlite", "sympy", "shapely")
+TRACING_TOLERANCES = (1e-5, 1e-3)
 
 Writer = TypeVar("Writer", bound=Callable[..., Iterator[bytes]])
 
@@ -96,10 +98,10 @@ def boundaries_csv(snapshot: Snapshot, tolerance: Tolerance = 0) -> Iterator[byt
 
 
 def _simplified(snapshot: Snapshot, tolerance: float) -> dict[str, Any]:
-    """Outlines for drawing, without the specks and holes that are smaller than the tolerance. Areas stay exact."""
+    """Outlines for drawing, without the specks and holes that are smaller than the tolerance."""
     import shapely
 
-    collection: dict[str, Any] = orjson.loads(snapshot.boundaries())
+    collection: dict[str, Any] = orjson.loads(snapshot.boundaries(float(np.clip(tolerance, *TRACING_TOLERANCES))))
     sides = np.diff(snapshot.predictor().shell.box).ravel()
 
     def visible(curves: list[Any]) -> list[Any]:
@@ -164,21 +166,23 @@ def plot(
     format: FigureFormat,
     snapshot: Snapshot,
     samples: Annotated[bool, Field(description="Draw the training points.")] = True,
+    islands: Annotated[int, Field(ge=0, description="With `manifolds`, draw the true islands up to this order.")] = 1,
 ) -> Iterator[bytes]:
     """The figure: each class's region, with the training points."""
     from separatrix_core.figure import render
 
     if not (surfaces := snapshot.surfaces()):
         raise snapshot.no_model()
-    yield render([_panel(each, samples=samples) for each in surfaces], format)
+    yield render([_panel(each, samples=samples, order=islands) for each in surfaces], format)
 
 
-def _panel(snapshot: Snapshot, *, samples: bool) -> "Panel":
+def _panel(snapshot: Snapshot, *, samples: bool, order: int) -> "Panel":
     from separatrix_core.figure import Panel
 
     regions = orjson.loads(snapshot.boundaries())
     surface = snapshot.summary.surfaces[snapshot.surface or 0]
     points, ids = _labelled(snapshot) if samples else (np.empty((0, 2)), np.empty(0, np.intp))
+    islands = snapshot.manifolds(results.islands_document(snapshot.surface or 0))
     return Panel(
         title=surface.title,
         axis_labels=surface.axis_labels,
@@ -186,6 +190,7 @@ def _panel(snapshot: Snapshot, *, samples: bool) -> "Panel":
         points=points,
         classes=ids,
         names={each.id: each.name for each in snapshot.predictor().classes},
+        curves=results.overlay(orjson.loads(islands), order=order) if islands else (),
     )
 
 
@@ -206,9 +211,12 @@ def archive(snapshot: Snapshot) -> Iterator[bytes]:
         "history.json": history(snapshot),
         "samples.csv": samples_csv(snapshot),
     }
+    manifolds = {"orbits.json": results.ORBITS_DOCUMENT, "kinds.json": results.KINDS_DOCUMENT}
     for each in snapshot.surfaces():
+        manifolds[f"surfaces/{each.surface}/islands.geojson"] = results.islands_document(each.surface or 0)
         files[f"surfaces/{each.surface}/model.json"] = model(each)
         files[f"surfaces/{each.surface}/boundaries.geojson"] = boundaries(each)
+    files |= {name: iter([document]) for name, key in manifolds.items() if (document := snapshot.manifolds(key))}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         for name, chunks in files.items():

@@ -77,12 +77,17 @@ class Snapshot:
             return predictor
         raise self.no_model()
 
-    def boundaries(self) -> bytes:
-        """GeoJSON."""
+    def boundaries(self, tolerance: float | None = None) -> bytes:
+        """GeoJSON. Unless the study has stored it, a `tolerance` lets it be traced more coarsely, and sooner."""
         key = self._key()
         finished = self.summary.stopped_by and self.round == self.summary.round
         stored = process.record.document(key.study, boundaries_document(key.surface)) if finished else None
-        return stored or _boundaries(self.predictor())
+        return stored or _boundaries(self.predictor(), tolerance)
+
+    def manifolds(self, name: str) -> bytes | None:
+        """One of the documents that `manifolds` leaves at the end."""
+        wanted = self.study.request.manifolds and self.study.status == "succeeded"
+        return process.record.document(self.study.id, name) if wanted else None
 
     def classes(self) -> Classes:
         if surfaces := self.surfaces():
@@ -121,7 +126,7 @@ def _predictor(key: _ModelKey) -> "Predictor | None":
 
 
 @lru_cache(CACHED_MODELS)
-def _boundaries(predictor: "Predictor") -> bytes:
+def _boundaries(predictor: "Predictor", tolerance: float | None) -> bytes:
     from separatrix_core.boundaries import feature_collection, regions
 
-    return orjson.dumps(feature_collection(regions(predictor), predictor.classes))
+    return orjson.dumps(feature_collection(regions(predictor, tolerance=tolerance), predictor.classes))
