@@ -39,26 +39,37 @@ def proportion(count: int, total: int) -> Estimate:
     return Estimate(estimate=count / total, low=low, high=high)
 
 
-def corrected_share(modelled: float, *, missed: int, spurious: int, total: int) -> Estimate:
-    """A class's share of the area, from its share in the model and the model's mistakes on `total` audit points.
+def corrected_share(modelled: float, *, spurious: int, inside: int, missed: int, outside: int) -> Estimate:
+    """A class's share of the area, from its share in the model and the model's mistakes.
 
-    The true share is the model's, plus the share that it misses, less the share that it adds. Only the mistakes are
-    random, so the interval narrows as the model improves. The exact intervals of the two are combined by adding the
-    squares of their distances (Newcombe's method).
+    Of the audit points, `inside` fell in the model's region, where `spurious` were of another class, and `outside`
+    fell elsewhere, where `missed` were of this one. The true share is the model's, less what it adds, plus what it
+    misses. Only the mistakes are random, so the interval narrows as the model improves. The exact intervals of the two
+    strata are combined by adding the squares of their reaches (the method of variance estimates recovery).
 
     A model's mistakes on the two sides of a boundary mostly cancel, and a handful of audit points would then add more
     noise than they remove. So the estimate takes the correction only as far as it stands out from its own standard
     error (Breiman's non-negative garrote), or whole where the model lacks the class. The interval always takes it.
     """
-    gain, loss = proportion(missed, total), proportion(spurious, total)
-    correction = gain.estimate - loss.estimate
-    low = modelled + correction - hypot(gain.estimate - gain.low, loss.high - loss.estimate)
-    high = modelled + correction + hypot(gain.high - gain.estimate, loss.estimate - loss.low)
-    if modelled and correction:
-        correction *= max(0, 1 - SIGNIFICANT**2 * (missed + spurious) / (missed - spurious) ** 2)
+    gain, gain_low, gain_high, gain_variance = _stratum(1 - modelled, missed, outside)
+    loss, loss_low, loss_high, loss_variance = _stratum(modelled, spurious, inside)
+    correction = gain - loss
+    low = modelled + correction - hypot(gain - gain_low, loss_high - loss)
+    high = modelled + correction + hypot(gain_high - gain, loss - loss_low)
+    if 0 < modelled < 1 and correction:
+        correction *= max(0, 1 - SIGNIFICANT**2 * (gain_variance + loss_variance) / correction**2)
     estimate = modelled + correction
     estimate, low, high = np.clip([estimate, min(low, estimate), max(high, estimate)], 0, 1)
     return Estimate(estimate=estimate, low=low, high=high)
+
+
+def _stratum(share: float, wrong: int, audited: int) -> tuple[float, float, float, float]:
+    """How much of the surface is wrong within a share of it: the estimate, its bounds and its variance."""
+    if not audited:
+        return 0, 0, share, 0
+    rate = proportion(wrong, audited)
+    variance = share**2 * rate.estimate * (1 - rate.estimate) / audited
+    return share * rate.estimate, share * rate.low, share * rate.high, variance
 
 
 @dataclass(frozen=True)
@@ -90,8 +101,8 @@ class Confusion:
             return None
         if modelled is None:
             return proportion(self.seen(id), total)
-        spurious = int(self.counts[:, id].sum()) - right
-        return corrected_share(modelled, missed=self.seen(id) - right, spurious=spurious, total=total)
+        inside, missed = int(self.counts[:, id].sum()), self.seen(id) - right
+        return corrected_share(modelled, spurious=inside - right, inside=inside, missed=missed, outside=total - inside)
 
 
 def tally(before: Integrations, fates: Ints, energy_error: Floats) -> Integrations:

@@ -24,13 +24,14 @@ EDGE_NODES = 1024
 """Vertices along each of the upper and lower edges of a piece of the shell. They lose about 2e-6 of its area."""
 
 
-def regions(predictor: Predictor) -> dict[int, shapely.MultiPolygon]:
+def regions(predictor: Predictor, *, tolerance: float | None = None) -> dict[int, shapely.MultiPolygon]:
     """The region of each class that the model predicts somewhere, by class id.
 
     The regions are valid, do not overlap, and fill the shell. One that spans a periodic seam has a part on each side.
+    A `tolerance` above `COARSEST` gives a sketch sooner.
     """
     support = predictor.shell.wrap(predictor.model.support)
-    tolerance = max(FINEST, COARSEST * (FINER_FROM / max(len(support), FINER_FROM)) ** 0.5)
+    tolerance = tolerance or max(FINEST, COARSEST * (FINER_FROM / max(len(support), FINER_FROM)) ** 0.5)
     parts = defaultdict(list)
     for piece in predictor.shell.pieces:
         for id, polygons in _piece_regions(predictor, piece, support, tolerance).items():

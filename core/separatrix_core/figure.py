@@ -22,8 +22,10 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from separatrix_core.arrays import Floats, Ints
 
+Format = Literal["png", "svg", "pdf"]
+
 PALETTE = (
-    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#555555"),
+    *("#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555", "#56B4E9", "#E69F00"),
     *("#332288", "#882255", "#44AA99", "#999933", "#AA4499", "#117733", "#CC6677", "#BBBBBB"),
 )
 """Okabe and Ito's colours, then Paul Tol's muted ones. Both sets are made for colour-blind readers."""
@@ -32,8 +34,8 @@ HATCHES = ("", "////", "....", "xxxx")
 """Tell apart the classes that share a colour, in a study with more classes than colours."""
 
 INK = "#1a1a1a"
-TINT = 0.42
-"""A region's colour is this much of its samples', on white."""
+TINT, SHADE = 0.5, 0.7
+"""A region has this much of its class's colour on white; its outline and its samples have this much on black."""
 
 MAX_DRAWN = 20_000
 """Samples drawn in a panel. More would only hide the boundaries."""
@@ -109,13 +111,18 @@ def figure(panels: Sequence[Panel]) -> Figure:
     return result
 
 
-def render(panels: Sequence[Panel], format: Literal["png", "svg", "pdf"]) -> bytes:
-    """The file of `figure(panels)`. The same panels give the same bytes."""
+def render(panels: Sequence[Panel], format: Format) -> bytes:
+    """The file of `figure(panels)`."""
+    return save(figure(panels), format)
+
+
+def save(drawn: Figure, format: Format) -> bytes:
+    """A figure's file, fit for print. The same figure gives the same bytes."""
     undated: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
     file = io.BytesIO()
     # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
     with _RENDERING, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "separatrix"}):
-        figure(panels).savefig(file, format=format, dpi=DPI, metadata=undated[format])
+        drawn.savefig(file, format=format, dpi=DPI, metadata=undated[format])
     return file.getvalue()
 
 
@@ -151,9 +158,13 @@ def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
 
 
 def _fill(id: int) -> dict[str, Any]:
-    tint = tuple(1 - TINT * (1 - np.array(to_rgb(colour(id)))))
+    tint = tuple(1 - TINT * (1 - channel) for channel in to_rgb(colour(id)))
     hatch = HATCHES[(id - 1) // len(PALETTE) % len(HATCHES)]
-    return {"facecolor": tint, "edgecolor": colour(id), "linewidth": 0.4, "hatch": hatch}
+    return {"facecolor": tint, "edgecolor": _shade(id), "linewidth": 0.4, "hatch": hatch}
+
+
+def _shade(id: int) -> tuple[float, ...]:
+    return tuple(SHADE * channel for channel in to_rgb(colour(id)))
 
 
 def _path(geometry: Mapping[str, Any]) -> Path:
@@ -169,7 +180,7 @@ def _scatter(axes: Axes, panel: Panel) -> None:
     # The rarest classes go on top.
     for id in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         q, p = panel.points[rows[panel.classes[rows] == id]].T
-        dots = {"color": colour(id), "markersize": size, "markeredgewidth": 0}
+        dots = {"color": _shade(id), "markersize": size, "markeredgewidth": 0}
         axes.plot(q, p, "o", **dots, rasterized=len(rows) > MAX_VECTOR_POINTS, zorder=1.5)
 
 

@@ -90,9 +90,27 @@ def _outline(_: "Problem", request: StudyRequest, job: Arrays) -> Arrays:
     }
 
 
+def _manifolds(problem: "Problem", request: StudyRequest, job: Arrays) -> Arrays:
+    """Periodic orbits and reactive islands, set against the last models, which are named by their surfaces."""
+    from separatrix_core.manifolds.documents import manifold_documents
+    from separatrix_core.predictor import Predictor
+
+    models = {int(surface): Predictor.loads(model) for surface, model in documents_in(job).items()}
+    return as_arrays(manifold_documents(problem, request, models))
+
+
+def _kinds(problem: "Problem", request: StudyRequest, _: Arrays) -> Arrays:
+    """The flux of each kind of trajectory."""
+    from separatrix_core.manifolds.documents import kind_documents
+
+    return as_arrays(kind_documents(problem, request))
+
+
 KINDS: Mapping[str, Callable[["Problem", StudyRequest, Arrays], Arrays]] = {
     "trace": _trace,
     "audit": _audit,
     "fit": _fit,
     "outline": _outline,
+    "manifolds": _manifolds,
+    "kinds": _kinds,
 }

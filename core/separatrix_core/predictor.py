@@ -55,7 +55,10 @@ class Predictor:
 
     def _locate(self, points: ArrayLike) -> tuple[Bools, Floats]:
         """Which points are on the shell, and those points with a periodic q wrapped."""
-        array = np.asarray(points, dtype=np.float64)
+        try:
+            array = np.asarray(points, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError("points", f"give a list of [q, p] pairs of numbers ({error})") from error
         if array.shape == (0,):
             array = array.reshape(0, 2)
         if array.ndim != 2 or array.shape[1] != 2:

@@ -122,6 +122,8 @@ class _Progress(BaseModel):
     draw: int = 0
     """Which of the seed's independent audits is in use."""
     target_met: bool = False
+    last_budget: int = 0
+    """The budget with which the study last finished."""
 
 
 class _Coordinator:
@@ -175,7 +177,8 @@ class _Coordinator:
                 self._finish(done["outline"])
             case "finished":
                 self.progress.target_met = False
-                self._update(stopped_by=None, warnings=[])
+                extended_at = [*self.summary.extended_at, self.progress.last_budget]
+                self._update(stopped_by=None, warnings=[], extended_at=extended_at)
                 jobs = self._fit()
 
         self.progress.waiting = [job.kind for job in jobs]
@@ -298,10 +301,12 @@ class _Coordinator:
             Job("outline", {"surface": np.array(index), "draw": draw, **as_arrays({"model": model})})
             for index, model in models.items()
         ]
-        return [*outlines, *self._audit_up_to(self.request.audit or 0)]
+        named = as_arrays({str(index): model for index, model in models.items()})
+        exact = [Job("manifolds", named), Job("kinds", {})] if self.request.manifolds else []
+        return [*exact, *outlines, *self._audit_up_to(self.request.audit or 0)]
 
     def _finish(self, outlines: Sequence[Arrays]) -> None:
-        self.progress.phase = "finished"
+        self.progress.phase, self.progress.last_budget = "finished", self.request.budget
         predicted = np.full((len(self.problem.surfaces), self.request.audit or 0), NO_CLASS)
         for outline in outlines:
             predicted[int(outline["surface"])] = outline["predicted"]

@@ -111,6 +111,8 @@ class Summary(Value):
     """Grows whenever the latest models change."""
     stopped_by: Literal["budget", "target_error"] | None = None
     """Null until the study has finished."""
+    extended_at: list[int] = Field(default_factory=list)
+    """The budgets with which the study finished before. To reproduce it, submit the first and extend to each next."""
     best_surface: int | None = None
     """An index into `surfaces`."""
     surfaces: list[SurfaceSummary] = Field(default_factory=list)

@@ -19,13 +19,14 @@ from separatrix_core.shell import Shell
 if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
 
-CONTOUR_GRID = 200
+CONTOUR_GRID = 100
 """The side of the regular grid of predicted labels in which contours are found."""
 
-GROWTH = np.array([3.0, 1.4, 1.1])
+GROWTH = np.array([5.0, 2.0, 1.2])
 """The factors by which a surface's samples grow between wide searches, narrow searches and measures of accuracy."""
 
-SPLITS, LAST_SPLITS = 5, 20
+INSET = 0.02
+SPLITS, LAST_SPLITS = 5, 15
 """The 80/20 splits that measure accuracy on the way, and in the last round, where they choose the best surface."""
 
 
@@ -72,7 +73,7 @@ class Paper:
         random = np.random.default_rng([self.seed, int(piece["number"]), 1 + surface])
         wide, narrow, measure = due = np.logical_or.accumulate(len(labels) >= GROWTH * piece["sizes"])
         setting = tuple(piece["setting"].tolist())
-        if narrow or last:
+        if narrow:
             setting = search(data, setting, random, wide=wide)
         splits = LAST_SPLITS if last else SPLITS if measure else 0
         kept = {
@@ -114,7 +115,7 @@ class Paper:
 def first_grid(shell: Shell, side: int, budget: int, random: np.random.Generator) -> Floats:
     """The centres of side × side cells of equal area; a random choice of them if the budget is smaller."""
     ticks = (np.arange(side) + 0.5) / side
-    grid = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(ticks, np.linspace(INSET, 1 - INSET, side), indexing="ij"), axis=-1).reshape(-1, 2)
     return shell.from_unit(grid[np.sort(random.permutation(len(grid))[:budget])])
 
 

@@ -15,17 +15,17 @@ Setting = tuple[float, float]
 """log₁₀ C and log₁₀ γ, with q and p scaled to span [−1, 1]."""
 
 FOLDS = 5
-FIRST_SETTING: Setting = (3.0, 0.0)
+FIRST_SETTING: Setting = (4.0, 0.6)
 """Used while there are too few samples to choose."""
 
-WIDE = list(product((1.0, 3.0, 5.0), (-0.5, 0.25, 1.0, 1.75)))
-NARROW_STEPS = list(product((0, -0.75, 0.75), (0, -0.3, 0.3)))
+WIDE = list(product((5.0, 3.0, 1.0), (-0.6, 0.2, 1.0, 1.8)))
+NARROW_STEPS = [(0, 0), (0, -0.3), (0, 0.3), (1, 0), (-1, 0)]
 LIMITS = np.array([[0.0, -1.0], [6.0, 3.0]])
 
 SEARCH_SAMPLES = 1500
 """A search uses at most so many samples, drawn at random."""
 
-ITERATIONS_PER_SAMPLE = 100
+ITERATIONS, ITERATIONS_PER_SAMPLE = 10_000, 10
 """The bound on libsvm's work for each pair of classes."""
 
 
@@ -49,7 +49,7 @@ def train(data: Data, setting: Setting) -> PaperModel:
     support, coefficients, intercepts = np.empty(0, int), np.empty((0, 0)), np.empty(0)
     if len(classes) > 1:
         features = (data.points - data.points.mean(axis=0)) / data.scale
-        iterations = ITERATIONS_PER_SAMPLE * len(features)
+        iterations = ITERATIONS + ITERATIONS_PER_SAMPLE * len(features)
         machine = fit_svc(features, data.classes, penalty=penalty, gamma=gamma, max_iterations=iterations)
         support, (coefficients, intercepts) = machine.support_, _by_pair(machine)
     return PaperModel(

@@ -1,6 +1,6 @@
 """The paper's model: one multiclass SVC on a surface, evaluated without scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Any, Self
@@ -11,8 +11,15 @@ from separatrix_core.arrays import Arrays, Floats, Ints
 from separatrix_core.learning.kernel import rbf_sums
 from separatrix_core.shell import Shell
 
-BLOCK = 1 << 15
-"""Points predicted at a time, which bounds the memory that their decision values take."""
+BLOCK = 1 << 18
+"""Decision values that a prediction holds at a time."""
+
+BULK, LOOKUP_CELLS = 30_000, 384
+"""From so many points on, most are looked up in a grid with so many cells a side, and the answers are the same."""
+
+UNSURE = -1
+ROUNDING = 1e-5
+"""More than the rounding error of a decision value."""
 
 DESCRIPTION = (
     "Wrap a periodic q into the shell's period. Decision k at a point x = [q, p] is intercepts[k] + the sum over j of "
@@ -57,26 +64,56 @@ class PaperModel:
         return sums + self.intercepts
 
     def predict(self, points: Floats) -> Ints:
-        blocks = np.split(points, range(BLOCK, len(points), BLOCK))
-        winners = np.concatenate([self._vote(self.decision_function(block).T) for block in blocks])
+        winners = self._looked_up(points) if len(points) >= BULK else np.full(len(points), UNSURE)
+        unsure = np.flatnonzero(winners == UNSURE)
+        for rows in np.array_split(unsure, 1 + len(unsure) * len(self.intercepts) // BLOCK):
+            winners[rows] = self._vote(self.decision_function(points[rows]).T, rows.shape)
         return self.labels.take(winners, axis=0)
 
     def classes_on_grid(self, q: Floats, p: Floats) -> Ints:
-        """(len(q), len(p)) Predicted class ids. The kernel is a product of one factor for q and one for p."""
+        """(len(q), len(p)) Predicted class ids."""
+        return self.classes[self._vote(self._on_grid(q, p), (len(q), len(p)))]
+
+    def _on_grid(self, q: Floats, p: Floats) -> Iterator[Floats]:
+        """Each decision on a grid, where the kernel is the product of a factor for q and a factor for p."""
         along_q, along_p = (
             np.exp(-np.minimum(self.gamma * ((axis[:, None] - centres) / scale) ** 2, 100))
             for axis, centres, scale in zip((q, p), self.support.T, self.scale, strict=True)
         )
-        values = (along_q * self.coefficients.T[:, None]) @ along_p.T + self.intercepts[:, None, None]
-        return self.classes[self._vote(values)]
+        for weights, intercept in zip(self.coefficients.T, self.intercepts, strict=True):
+            yield (along_q * weights) @ along_p.T + intercept
 
-    def _vote(self, values: Floats) -> Ints:
-        """The index of the winning class, from decision values with the pairs on their first axis."""
-        votes = np.zeros((len(self.classes), *values.shape[1:]), np.int16)
-        for (first, second), won in zip(self.pairs, values > 0, strict=True):
-            votes[first] += won
-            votes[second] += ~won
+    def _vote(self, decisions: Iterable[Floats], shape: tuple[int, ...]) -> Ints:
+        """The index of the winning class."""
+        votes = np.zeros((len(self.classes), *shape), np.int16)
+        for (first, second), values in zip(self.pairs, decisions, strict=True):
+            votes[first] += values > 0
+            votes[second] += values <= 0
         return np.asarray(votes.argmax(axis=0))
+
+    def _looked_up(self, points: Floats) -> Ints:
+        """The winning class at the points whose cell in a grid provably has one winner, and `UNSURE` at the rest.
+
+        A second derivative of a decision f is at most √12 γ ‖f‖, with the norm of the kernel's Hilbert space. So in a
+        cell of sides a and b, f is within (a² + b²) √12 γ ‖f‖ / 8 of its bilinear interpolant. A class that beats
+        every other by that margin at all four corners wins throughout the cell.
+        """
+        low, high = np.transpose([(axis.min(), axis.max()) for axis in points.T])
+        sides = np.maximum(high - low, 1e-6 * self.scale) / LOOKUP_CELLS
+        squared_norms = (self.coefficients * (self.decision_function(self.support) - self.intercepts)).sum(axis=0)
+        margins = ((sides / self.scale) ** 2).sum() * self.gamma * np.sqrt(12 * np.abs(squared_norms)) / 8 + ROUNDING
+        unbeaten = np.ones((len(self.classes), LOOKUP_CELLS + 1, LOOKUP_CELLS + 1), bool)
+        decisions = self._on_grid(*(low + np.arange(LOOKUP_CELLS + 1)[:, None] * sides).T)
+        for (first, second), values, margin in zip(self.pairs, decisions, margins, strict=True):
+            unbeaten[first] &= values > margin
+            unbeaten[second] &= values < -margin
+        sure = unbeaten[:, 1:, 1:] & unbeaten[:, 1:, :-1] & unbeaten[:, :-1, 1:] & unbeaten[:, :-1, :-1]
+        table = np.where(sure.any(axis=0), sure.argmax(axis=0), UNSURE)
+        row, column = (
+            np.minimum((axis - start) / side, LOOKUP_CELLS - 1).astype(np.intp)
+            for axis, start, side in zip(points.T, low, sides, strict=True)
+        )
+        return np.asarray(table.take(row * LOOKUP_CELLS + column))
 
     def arrays(self) -> Arrays:
         """The fields by name, such that `PaperModel(**model.arrays())` is a copy."""
