@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
 
 from separatrix_service import limits
 from separatrix_service.cache import Cache, size
@@ -62,13 +63,14 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     )
     results = ProcessPool(size=POOL_SIZE, prepare=partial(start.for_results, settings), remedy="ask for less at a time")
     async with AsyncExitStack() as stack:
-        for pool in (dynamics, results):
-            stack.push_async_callback(pool.close)
-            pool.grow()
+        stack.push_async_callback(dynamics.close)
+        stack.push_async_callback(results.close)
+        dynamics.grow()
         runner = running(settings)
         record = await asyncio.to_thread(runner.__enter__)
         stack.push(runner)
         await dynamics.warm()
+        results.grow()  # Only now, since a submission does not need it and the cores are busy.
         yield Context(record=record, dynamics=dynamics, results=results, downloads=Cache(CACHE_BYTES))
 
 
@@ -144,7 +146,7 @@ async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
     try:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
         if not working.done():
-            raise Refusal(408, "request", "its client went away")
+            raise ClientDisconnect
         return working.result()
     finally:
         working.cancel()

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from separatrix_core.errors import InputError
 from separatrix_service.errors import Fault, Refusal, invalid, quote, unsupported
@@ -46,7 +47,15 @@ def problem(refusal: Refusal) -> Response:
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (Refusal, InputError, RequestValidationError, HTTPException, *_RECORD_ERRORS, Exception):
+    for kind in (
+        Refusal,
+        InputError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        *_RECORD_ERRORS,
+        Exception,
+    ):
         app.add_exception_handler(kind, _handle)
 
 
@@ -61,6 +70,8 @@ def _refusal(request: Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
+        case ClientDisconnect():
+            return Refusal(408, "request", "its client went away")
         case InputError():
             return Refusal(422, error.field, error.message)
         case RequestValidationError(body=bytes()):
@@ -76,6 +87,7 @@ def _refusal(request: Request, error: Exception) -> Refusal:
         case HTTPException():
             return Refusal(error.status_code, "request", error.detail)
     if type(error) not in _RECORD_ERRORS:
+        error.add_note(f"While answering {request.method} {request.url.path!r}")
         return Refusal(500, "service", "it met an error of its own, which its log describes; please report it")
     status, field = _RECORD_ERRORS[type(error)]
     message = f"{error} Try again shortly." if status == 503 else str(error)

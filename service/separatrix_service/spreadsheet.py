@@ -1,4 +1,4 @@
-"""CSV, written a column at a time so that a million rows take a second."""
+"""CSV in and out. It is written a column at a time, so that a million rows take a second."""
 
 import csv
 import io
@@ -11,8 +11,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from separatrix_core.arrays import Ints
+from separatrix_core.arrays import Floats, Ints
 from separatrix_core.classes import Classes
+from separatrix_core.delimited import read_numbers
+from separatrix_core.errors import InputError
 
 CHUNK_ROWS = 50_000
 
@@ -46,6 +48,18 @@ Column = NDArray[Any] | Labels
 def decode(content: bytes) -> str:
     """Text in UTF-8 or UTF-16. A stray byte cannot pass for part of a number, so it may stand in a title."""
     return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def read_points(content: bytes, axes: tuple[str, str]) -> Floats:
+    """Rows of [q, p]. A header that has the surface's `axes`, or q and p, picks the columns."""
+    header, values, _ = read_numbers(decode(content), "points")
+    names = [name.split()[0].casefold() for name in header or ()]
+    for q, p in ([axis.casefold() for axis in axes], ("q", "p")):
+        if names.count(q) == names.count(p) == 1 and q != p:
+            return values[:, [names.index(q), names.index(p)]]
+    if values.shape[1] != 2:
+        raise InputError("points", f"there are {values.shape[1]} columns; give two, or name two of them q and p")
+    return values
 
 
 def write_csv(columns: Mapping[str, Column]) -> Iterator[bytes]:

@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 
 from separatrix_core.arrays import Floats, Ints
 from separatrix_core.classes import RESERVED_FATES, Classes
-from separatrix_core.delimited import read_numbers
 from separatrix_core.errors import InputError
 from separatrix_core.request import Physics
 from separatrix_core.samples import BACKWARD, FORWARD, NOT_ASKED
 from separatrix_service import limits
 from separatrix_service.errors import explained, quote
 from separatrix_service.schemas import ClassifyRequest, PointsRequest, SurfaceOfStudy
-from separatrix_service.spreadsheet import Column, Labels, decode, write_csv
+from separatrix_service.spreadsheet import Column, Labels, read_points, write_csv
 from separatrix_service.work.physics import problem_of
 from separatrix_service.work.snapshot import Snapshot
 from separatrix_service.work.start import process
@@ -95,7 +94,7 @@ def _read(body: Body, axes: tuple[str, str]) -> Floats:
     if body.format == JSON:
         with explained():
             return _as_array(PointsRequest.model_validate_json(body.content).points)
-    points = _read_csv(body.content, axes) if body.format == CSV else _read_npy(body.content)
+    points = read_points(body.content, axes) if body.format == CSV else _read_npy(body.content)
     if len(points) > limits.MAX_POINTS:
         raise InputError("points", f"there are {len(points):,}; send at most {limits.MAX_POINTS:,} at a time")
     return points
@@ -103,17 +102,6 @@ def _read(body: Body, axes: tuple[str, str]) -> Floats:
 
 def _as_array(points: Sequence[tuple[float, float]]) -> Floats:
     return np.fromiter(chain.from_iterable(points), np.float64, 2 * len(points)).reshape(-1, 2)
-
-
-def _read_csv(content: bytes, axes: tuple[str, str]) -> Floats:
-    header, values, _ = read_numbers(decode(content), "points")
-    names = [name.split()[0].casefold() for name in header or ()]
-    for q, p in ([axis.casefold() for axis in axes], ("q", "p")):
-        if names.count(q) == names.count(p) == 1 and q != p:
-            return values[:, [names.index(q), names.index(p)]]
-    if values.shape[1] != 2:
-        raise InputError("points", f"there are {values.shape[1]} columns; give two, or name two of them q and p")
-    return values
 
 
 def _read_npy(content: bytes) -> Floats:
