@@ -42,6 +42,14 @@ def family_orbit(system: System, energy: float, family: Family) -> Orbit | str:
     return _continue(tuple(system.parameters.items()), energy, family)
 
 
+def needed_orbit(system: System, energy: float, family: Family, source: str) -> Orbit:
+    """The same orbit, or an error about a field of the request."""
+    orbit = family_orbit(system, energy, family)
+    if isinstance(orbit, str):
+        raise InputError(source, f"there is no {family} orbit at E = {energy:g}, as {orbit}; change the energy")
+    return orbit
+
+
 @lru_cache(CACHED_ORBITS)
 def _continue(parameters: tuple[tuple[str, float], ...], energy: float, family: Family) -> Orbit | str:
     """Change the energy and the parameters together. Should the family end on the way, change the parameters first."""
@@ -108,9 +116,7 @@ def dividing_surface(system: System, energy: float, family: Family, like: OrbitS
     """
     if not is_chesnavich(system):
         raise InputError(source, "only the system 'chesnavich' has a middle orbit; give a coordinate and a value")
-    orbit = family_orbit(system, energy, family)
-    if isinstance(orbit, str):
-        raise InputError(source, f"there is no {family} orbit at E = {energy:g}: {orbit}; change the energy")
+    orbit = needed_orbit(system, energy, family, source)
     r, theta, _, momentum = orbit.states(np.arange(FIT_NODES) / FIT_NODES).T
     cosine = np.cos(2 * theta)
     for degree in range(MOST_DEGREE + 1):
@@ -125,5 +131,5 @@ def dividing_surface(system: System, energy: float, family: Family, like: OrbitS
     bend = sp.Add(*(each * variable**power for power, each in enumerate(coefficients, 1)))
     swing, ample = float(theta.max()), 10 * float(np.abs(momentum).max())
     bounds = like.bounds if orbit.rotates else ((-swing, swing), (-ample, ample))
-    section = Section(coordinate="r", value=value, direction=like.direction, bounds=bounds)
+    section = Section(coordinate="r", value=float(value.real), direction=like.direction, bounds=bounds)
     return Surface(system, energy, section, source, bend=bend, title=f"{family} dividing surface")

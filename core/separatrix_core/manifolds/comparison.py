@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 import shapely
 
-from separatrix_core.arrays import Bools, Floats, Ints
+from separatrix_core.arrays import Bools, Floats
 from separatrix_core.audit import audit_points, proportion
 from separatrix_core.boundaries import regions
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.manifolds.curves import Curve
 from separatrix_core.manifolds.results import Comparison, Distance
+from separatrix_core.manifolds.tubes import Voyage
 from separatrix_core.predictor import Predictor
+from separatrix_core.request import StudyRequest
 from separatrix_core.samples import FORWARD, RETURN, TIMEOUT, Samples
+from separatrix_core.summary import Estimate
 
 PROBES, COSTLY_PROBES = 512, 32
 """Points along an island at which distances are measured."""
@@ -34,7 +37,7 @@ class Judge:
     problem: Problem
     surface: int
     predictor: Predictor | None
-    seed: int
+    request: StudyRequest
 
     @cached_property
     def _size(self) -> Floats:
@@ -79,23 +82,34 @@ class Judge:
                 found[name] = Distance(mean=part.mean(), max=part.max()) if len(part) else None
         return found
 
-    def compare(self, curves: Sequence[Curve], direction: int) -> tuple[Comparison, float] | None:
-        """The shares of the surface on which closed islands, true classes and the model differ.
+    def compare(self, curves: Sequence[Curve], direction: int, delay: float) -> tuple[Comparison, float] | None:
+        """The shares of the surface on which the first islands, the true classes and the model differ.
 
-        Also the part of the difference by definition that is due to trajectories which run out of time.
+        Also the part of the difference by definition that is due to trajectories which run out of time. `delay` is
+        the time, beyond `max_time`, that is enough to pass any orbit.
         """
         if self.predictor is None or self.problem.costly or not len(samples := self._uniform):
             return None
-        inside = np.logical_xor.reduce([_encloses(curve, samples.points) for curve in curves])
-        true, learned = samples.labels[:, direction] != RETURN, self._predicted[:, direction] != RETURN
-        pairs = {
-            "model_and_islands": learned != inside,
-            "by_definition": true != inside,
-            "model_error": learned != true,
-        }
-        shares = {name: proportion(int(differ.sum()), len(samples)) for name, differ in pairs.items()}
-        late = (samples.fates[:, direction] == TIMEOUT) & inside
-        return Comparison(direction="forward" if direction == FORWARD else "backward", **shares), float(late.mean())
+        if all(curve.closed for curve in curves) and not sum(curve.turns for curve in curves):
+            inside = np.logical_xor.reduce([_encloses(curve, samples.points) for curve in curves])
+        else:
+            surface, time = self.problem.surfaces[self.surface], 1 if direction == FORWARD else -1
+            voyage = Voyage(self.problem, surface, time, either_way=self.request.return_on == "any")
+            inside = voyage.escapes(samples.points, delay)
+        true = samples.labels[:, direction] != RETURN
+        learned = self.predictor.model.predict(samples.points)[:, direction] != RETURN
+
+        def share(points: Bools) -> Estimate:
+            return proportion(int(points.sum()), len(points))
+
+        comparison = Comparison(
+            direction="forward" if direction == FORWARD else "backward",
+            islands=share(inside),
+            model_and_islands=share(learned != inside),
+            by_definition=share(true != inside),
+            model_error=share(learned != true),
+        )
+        return comparison, float(((samples.fates[:, direction] == TIMEOUT) & inside).mean())
 
     @property
     def _probes(self) -> int:
@@ -107,13 +121,8 @@ class Judge:
     @cached_property
     def _uniform(self) -> Samples:
         shell = self.problem.surfaces[self.surface].shell
-        samples = self._trace(audit_points(shell, AREA_POINTS, seed=self.seed, draw=DRAW, surface=self.surface))
+        samples = self._trace(audit_points(shell, AREA_POINTS, seed=self.request.seed, draw=DRAW, surface=self.surface))
         return samples[~samples.failed]
-
-    @cached_property
-    def _predicted(self) -> Ints:
-        assert self.predictor is not None
-        return self.predictor.model.predict(self._uniform.points)
 
 
 def _fate(problem: Problem, id: int, direction: int) -> str | None:

@@ -1,7 +1,8 @@
 """Curves on a surface that are known only point by point, and may break into pieces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -16,6 +17,11 @@ NARROWEST = 1e-11
 """Parameters are not told apart more finely than this."""
 LONGEST_CHORD = 0.05
 """As a share of the surface's size."""
+BETWEEN_LINES = 1e-6
+ROUNDS = 24
+"""The budget lasts at least this many rounds."""
+UNBROKEN = 10
+"""A curve all of which arrives may spend this many budgets, since it has a finite length."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,8 +41,15 @@ class Curve:
 
     @property
     def turns(self) -> int:
-        """How often a closed curve goes round a periodic q."""
-        return round((self.points[-1, 0] - self.points[0, 0]) / (self.shell.period or np.inf))
+        """How often the curve goes round a periodic q, if it is closed."""
+        advance = float(self.points[-1, 0] - self.points[0, 0])
+        return round(advance / self.shell.period) if self.closed and self.shell.period else 0
+
+    @property
+    def unresolved(self) -> float:
+        """The share of the parameter's range that arrives, and yet is in no piece."""
+        arrived = np.isfinite(self.points[:, 0])
+        return float(np.diff(self.parameters) @ (~self.joined * np.mean([arrived[:-1], arrived[1:]], axis=0)))
 
     def circulation(self) -> float:
         """∮ p dq round a closed curve, along a cubic spline through its points: far closer than the polygon's."""
@@ -49,6 +62,7 @@ class Curve:
         at = self.parameters[:-1, None] + widths * (nodes + 1)
         return float((spline(at)[..., 1] * (spline(at, 1)[..., 0] + advance) * widths * weights).sum())
 
+    @cached_property
     def pieces(self) -> list[Floats]:
         """The unbroken runs of points, wrapped, and cut where they cross a periodic seam."""
         runs = [run for run in np.split(self.points, 1 + np.flatnonzero(~self.joined)) if len(run) > 1]
@@ -69,13 +83,32 @@ class Curve:
         ]
 
 
+def along(lines: Sequence[Floats], shell: Shell) -> tuple[Arrivals, Floats]:
+    """Polylines as one curve, with a short stretch between each two at which nothing arrives; and their ends."""
+    points = np.vstack([part for line in lines for part in (line, [np.nan] * 2)])[:-1]
+    steps = np.hypot(*(np.diff(points, axis=0) / np.ptp(shell.box, axis=1)).T)
+    places = np.append(0, np.cumsum(np.nan_to_num(steps, nan=BETWEEN_LINES * np.nansum(steps) / len(lines))))
+    places /= places[-1]
+
+    def arrivals(parameters: Floats) -> Floats:
+        rows = np.column_stack([*(np.interp(parameters, places, each) for each in points.T), 0 * parameters])
+        rows[~shell.contains(np.nan_to_num(rows[:, :2])) | np.isnan(rows[:, 0])] = np.nan
+        return rows
+
+    gaps = np.flatnonzero(np.isnan(points[:, 0]))
+    return arrivals, places[np.concatenate([gaps - 1, gaps, gaps + 1])]
+
+
 def refine(arrivals: Arrivals, shell: Shell, *, nodes: Floats, tolerance: float, pace: float, budget: int) -> Curve:
     """Sample a curve from some first parameters until its chords are within a tolerance, or a budget is spent.
 
-    Each round halves every doubtful interval. One is accepted when its middle lies near its chord and away from both
+    Each round halves the doubtful intervals. One is accepted when its middle lies near its chord and away from both
     ends, and the three times of flight are within `pace`. Across a gap the middle falls beside one end, so a gap is
     never accepted, however short; and turns of a spiral that look adjacent differ in time. Bisection instead closes in
     on it from both sides. Whatever is still in doubt at the end is left as a gap.
+
+    A later island can be infinitely long. So where a round cannot afford every interval, it takes those that stand for
+    most of the first curve for the work that they seem to need, and the narrowest filaments are the ones left out.
     """
     size = np.ptp(shell.box, axis=1)
 
@@ -90,8 +123,15 @@ def refine(arrivals: Arrivals, shell: Shell, *, nodes: Floats, tolerance: float,
     while True:
         arrived = np.isfinite(rows[:, 0])
         doubtful = np.flatnonzero(~joined & (arrived[:-1] | arrived[1:]) & (np.diff(parameters) > NARROWEST))
-        if not len(doubtful) or len(parameters) + len(doubtful) > budget:
+        allowed = budget * (UNBROKEN if arrived.all() else 1)
+        affordable = min(allowed // ROUNDS, allowed + len(nodes) - len(parameters))
+        if not len(doubtful) or affordable <= 0:
             break
+        if len(doubtful) > affordable:
+            delays = np.abs(rows[doubtful + 1, 2] - rows[doubtful, 2]) / pace
+            lengths = np.hypot(*(offset(rows[doubtful], rows[doubtful + 1]) / size).T) / LONGEST_CHORD
+            worth = np.diff(parameters)[doubtful] / np.nan_to_num(1 + delays + lengths, nan=1)
+            doubtful = np.sort(doubtful[np.argsort(-worth, kind="stable")[:affordable]])
         middles = (parameters[doubtful] + parameters[doubtful + 1]) / 2
         start, middle, end = rows[doubtful], arrivals(middles), rows[doubtful + 1]
         first, second = offset(start, middle) / size @ [1, 1j], offset(middle, end) / size @ [1, 1j]

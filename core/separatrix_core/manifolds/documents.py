@@ -34,7 +34,7 @@ def manifold_documents(problem: Problem, request: StudyRequest, models: Mapping[
     }
     for k, surface in enumerate(surfaces):
         studied = k < len(problem.surfaces)
-        judge = Judge(problem=problem, surface=k, predictor=models.get(k), seed=request.seed) if studied else None
+        judge = Judge(problem=problem, surface=k, predictor=models.get(k), request=request) if studied else None
         islands = manifolds.cut(surface, judge)
         if studied:
             documents[results.islands_document(k)] = islands
@@ -50,7 +50,7 @@ def kind_documents(problem: Problem, request: StudyRequest) -> dict[str, bytes]:
     try:
         sorter = Sorter(problem)
     except InputError as error:
-        kinds = results.Kinds(unavailable=error.message)
+        kinds = results.Kinds(kinds=[], trajectories=0, surfaces=[], unavailable=error.message)
     else:
         count = max(FLUX_TRAJECTORIES, request.audit or 0)
         surfaces = [sorter.classes(k, request.seed) for k in range(len(problem.surfaces))]

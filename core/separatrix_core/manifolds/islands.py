@@ -1,8 +1,9 @@
 """Reactive islands: where the manifolds of the periodic orbits cut a surface, the first time and later."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ from separatrix_core.arrays import Floats
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.surface import Surface
 from separatrix_core.manifolds.comparison import Judge
-from separatrix_core.manifolds.curves import Arrivals, Curve, refine
+from separatrix_core.manifolds.curves import Arrivals, Curve, along, refine
 from separatrix_core.manifolds.results import Comparison, Island, IslandProperties, Islands, Lines
 from separatrix_core.manifolds.survey import Bottleneck
-from separatrix_core.manifolds.tubes import Tube, Voyage, meets, tubes
+from separatrix_core.manifolds.tubes import Tube, Voyage, lingering, meets, tubes
 from separatrix_core.request import IslandOptions, StudyRequest
 from separatrix_core.samples import FORWARD
 
 FIRST_NODES, COSTLY_FIRST_NODES = 256, 32
-BUDGET, COSTLY_BUDGET = 8000, 1000
+BUDGET, COSTLY_BUDGET = 4000, 400
 """Trajectories for one curve at the usual tolerance. A smooth curve needs more as the root of the tolerance falls."""
-LATER_TOLERANCE = 10
+LATER_TOLERANCE, LATER_BUDGET = 10, 3
+"""For a later island, as multiples of a first one's."""
+INHERITED = 8
 PACE = 0.1
 """Neighbours along a curve arrive within this share of the shortest orbit's period of each other."""
 NOTABLE = 0.02
@@ -49,29 +52,26 @@ class Manifolds:
     @cached_property
     def _tubes(self) -> dict[tuple[Bottleneck, int], list[Tube]]:
         return {
-            (each, time): [tube for orbit in each.orbits for tube in tubes(self.problem, orbit, time, clear)]
+            (each, way): [tube for orbit in each.orbits for tube in tubes(self.problem, orbit, _time(way), clear)]
             for each, clear in self._clear.items()
-            for time in map(_time, self.problem.directions)
+            for way in self.problem.directions
             if clear
         }
 
     def cut(self, surface: Surface, judge: Judge | None) -> Islands:
         """The islands on a surface. A judge sets them against the study's model of it."""
-        cut = _Cut(self.problem, self.request, surface, judge, self._pace)
-        for each, clear in self._clear.items():
-            if surface not in clear:
-                cut.notes.append(f"The orbit {each.name!r} meets this surface, so it has no first island here.")
+        period = min([each.orbits[0].period for each in self.bottlenecks], default=self.problem.max_time / 10)
+        cut = _Cut(problem=self.problem, request=self.request, surface=surface, judge=judge, pace=PACE * period)
+        apart = [each for each, clear in self._clear.items() if surface in clear]
+        cut.notes += [
+            f"The orbit {each.name!r} meets this surface, so it has no first island here; move the surface clear of it."
+            for each in self._clear
+            if each not in apart
+        ]
         for direction in self.problem.directions:
-            branches = {
-                each: self._tubes[each, _time(direction)] for each, clear in self._clear.items() if surface in clear
-            }
-            cut.add(direction, branches)
+            cut.add(direction, {each: self._tubes[each, direction] for each in apart})
         features = sorted(cut.features, key=lambda feature: feature.properties.order)
         return Islands(title=surface.title, features=features, comparisons=cut.comparisons, notes=cut.notes)
-
-    @property
-    def _pace(self) -> float:
-        return PACE * min([each.orbits[0].period for each in self.bottlenecks], default=self.problem.max_time / 10)
 
 
 def _time(direction: int) -> int:
@@ -79,133 +79,107 @@ def _time(direction: int) -> int:
     return -1 if direction == FORWARD else 1
 
 
+@dataclass(kw_only=True)
 class _Cut:
     """Gathers the islands of one surface."""
 
-    def __init__(self, problem: Problem, request: StudyRequest, surface: Surface, judge: Judge | None, pace: float):
-        self.problem, self.request, self.surface, self.judge, self.pace = problem, request, surface, judge, pace
-        self.features: list[Island] = []
-        self.comparisons: list[Comparison] = []
-        self.notes: list[str] = []
+    problem: Problem
+    request: StudyRequest
+    surface: Surface
+    judge: Judge | None
+    pace: float
+    features: list[Island] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def add(self, direction: int, branches: dict[Bottleneck, list[Tube]]) -> None:
+    def add(self, direction: int, branches: Mapping[Bottleneck, Sequence[Tube]]) -> None:
         """Add the manifolds that bound the fates in one direction, and the later images of the learned boundary."""
         manifold = "stable" if direction == FORWARD else "unstable"
         first = Voyage(self.problem, self.surface, _time(direction), either_way=self.request.return_on == "any")
         again = Voyage(self.problem, self.surface, _time(direction))
-        whole: list[Curve] = []
+        nodes = np.linspace(0, 1, (COSTLY_FIRST_NODES if self.problem.costly else FIRST_NODES) + 1)
+        firsts: list[Curve] = []
         for bottleneck, each in branches.items():
             about = {"source": "exact", "manifold": manifold, "orbit": bottleneck.name, "family": bottleneck.family}
-            for island in self._islands(bottleneck, each, first):
-                curves = list(island.values())
-                whole += curves
-                self._add_first(about, bottleneck, curves, direction)
-                self._add_later(about, [(arrivals, self._nodes) for arrivals in island], again)
-        if self.judge:
-            if whole and all(curve.closed for curve in whole) and not sum(curve.turns for curve in whole):
-                self._compare(self.judge, whole, direction)
-            if self.request.islands.order > 1 and (lines := self.judge.learned[direction]):
-                self._add_later({"source": "learned", "manifold": manifold}, [self._along(lines)], again)
+            for island in self._islands(bottleneck, [partial(first.along, tube) for tube in each], nodes):
+                firsts += island.values()
+                self._add_first(about, bottleneck, list(island.values()), direction)
+                self._add_later(about, list(island), nodes, again)
+        if self.judge and firsts:
+            self._compare(self.judge, firsts, direction, max(lingering(each.orbits[0]) for each in branches))
+        if self.judge and self.request.islands.order > 1 and (lines := self.judge.learned[direction]):
+            learned, ends = along(lines, self.surface.shell)
+            self._add_later({"source": "learned", "manifold": manifold}, [learned], np.union1d(nodes, ends), again)
 
-    @property
-    def _nodes(self) -> Floats:
-        return np.linspace(0, 1, (COSTLY_FIRST_NODES if self.problem.costly else FIRST_NODES) + 1)
+    def _refine(self, arrivals: Arrivals, nodes: Floats, *, later: bool = False) -> Curve:
+        tolerance, budget = self.request.islands.tolerance, COSTLY_BUDGET if self.problem.costly else BUDGET
+        budget = int(budget * max(1, IslandOptions().tolerance / tolerance) ** 0.5)
+        if later:
+            tolerance, budget = LATER_TOLERANCE * tolerance, LATER_BUDGET * budget
+        return refine(arrivals, self.surface.shell, nodes=nodes, tolerance=tolerance, pace=self.pace, budget=budget)
 
-    def _refine(self, arrivals: Arrivals, nodes: Floats, looser: float = 1) -> Curve:
-        tolerance = self.request.islands.tolerance
-        budget = (COSTLY_BUDGET if self.problem.costly else BUDGET) * max(
-            1, IslandOptions().tolerance / tolerance
-        ) ** 0.5
-        shell, most = self.surface.shell, len(nodes) + int(budget)
-        return refine(arrivals, shell, nodes=nodes, tolerance=tolerance * looser, pace=self.pace, budget=most)
-
-    def _islands(self, bottleneck: Bottleneck, branches: list[Tube], voyage: Voyage) -> Iterator[dict[Arrivals, Curve]]:
-        """The curves of each island. A torus's two tubes bound one together, unless more than two of them arrive."""
-        found = {}
-        for tube in branches:
-
-            def arrivals(parameters: Floats, tube: Tube = tube) -> Floats:
-                return voyage(tube.states(parameters), tube.delay + self.problem.max_time)
-
-            if (curve := self._refine(arrivals, self._nodes)).joined.any():
-                found[arrivals] = curve
-        if len(bottleneck.orbits) == len(found) == 2:
-            yield found
+    def _islands(
+        self, bottleneck: Bottleneck, branches: Sequence[Arrivals], nodes: Floats
+    ) -> Iterator[dict[Arrivals, Curve]]:
+        """The curves of each island. A tube from each of a torus's two orbits bound one together."""
+        curves = {branch: self._refine(branch, nodes) for branch in branches}
+        arrived = {branch: curve for branch, curve in curves.items() if curve.joined.any()}
+        loops = any(curve.closed and not curve.turns for curve in arrived.values())
+        if len(bottleneck.orbits) == len(arrived) == 2 and not loops:
+            yield arrived
         else:
-            yield from ({arrivals: curve} for arrivals, curve in found.items())
+            yield from ({branch: curve} for branch, curve in arrived.items())
 
     def _add_first(self, about: dict[str, Any], bottleneck: Bottleneck, curves: list[Curve], direction: int) -> None:
-        pieces = [piece for curve in curves for piece in curve.pieces()]
         name = f"The {about['manifold']} manifold of {bottleneck.name!r}"
         measured: dict[str, Any] = {"closed": all(curve.closed for curve in curves)}
         if measured["closed"]:
             orbit = bottleneck.orbits[0]
             measured["area"] = abs(sum(curve.circulation() for curve in curves))
-            measured["flux"] = orbit.action * len(curves) * (2 if orbit.multiplier < 0 else 1)
+            measured["flux"] = abs(orbit.action) * len(curves) * (2 if orbit.multiplier < 0 else 1)
         else:
             self.notes.append(f"{name} reaches this surface only in part, so its island is in pieces and has no area.")
         if self.judge:
-            measured |= self.judge.distances(pieces, direction)
+            measured |= self.judge.distances([piece for curve in curves for piece in curve.pieces], direction)
             if (apart := 1 - measured.get("on_class_boundary", 1)) > NOTABLE:
                 self.notes.append(
                     f"{name} is no boundary between classes along {apart:.0%} of its length here: on both sides, "
                     "trajectories have one fate by the study's returns, exits and `max_time`. "
                     "That part is left out of `distance`."
                 )
-        self._append(about | measured, 1, pieces)
+        self._append(about | measured, 1, curves)
 
-    def _add_later(self, about: dict[str, Any], firsts: Sequence[tuple[Arrivals, Floats]], voyage: Voyage) -> None:
-        """Each order is refined afresh from the first curve, so no interpolation error is passed on and stretched."""
+    def _add_later(self, about: dict[str, Any], firsts: Sequence[Arrivals], nodes: Floats, voyage: Voyage) -> None:
+        """Each order is refined afresh from the first curve, so no interpolation error is passed on and stretched.
+
+        It starts also from a sample of the last order's parameters, which crowd where narrow pieces survive.
+        """
+        starts = [nodes] * len(firsts)
         for order in range(2, self.request.islands.order + 1):
-            pieces = []
-            for first, nodes in firsts:
+            curves = [
+                self._refine(partial(voyage.returns, first, order - 1), start, later=True)
+                for first, start in zip(firsts, starts, strict=True)
+            ]
+            self._append(about, order, curves)
+            starts = [np.union1d(nodes, curve.parameters[::INHERITED]) for curve in curves]
 
-                def arrivals(parameters: Floats, first: Arrivals = first, returns: int = order - 1) -> Floats:
-                    rows = first(parameters)
-                    for _ in range(returns):
-                        rows = voyage.onward(rows, self.problem.max_time)
-                    return rows
-
-                pieces += self._refine(arrivals, nodes, LATER_TOLERANCE).pieces()
-            if pieces:
-                self._append(about, order, pieces)
-
-    def _along(self, lines: Sequence[Floats]) -> tuple[Arrivals, Floats]:
-        """Learned lines as one curve, with a stretch of parameters between each two at which nothing arrives."""
-        shell = self.surface.shell
-        points = np.vstack([part for line in lines for part in (line, [np.nan] * 2)])[:-1]
-        steps = np.hypot(*(np.diff(points, axis=0) / np.ptp(shell.box, axis=1)).T)
-        places = np.append(0, np.cumsum(np.nan_to_num(steps, nan=np.nansum(steps) / 1e3 / len(lines))))
-        places /= places[-1]
-
-        def arrivals(parameters: Floats) -> Floats:
-            rows = np.column_stack([*(np.interp(parameters, places, each) for each in points.T), 0 * parameters])
-            rows[~shell.contains(np.nan_to_num(rows[:, :2])) | np.isnan(rows[:, 0])] = np.nan
-            return rows
-
-        gaps = np.flatnonzero(np.isnan(points[:, 0]))
-        return arrivals, np.union1d(np.linspace(0, 1, 4 * len(self._nodes)), places[[*gaps - 1, *gaps, *gaps + 1]])
-
-    def _compare(self, judge: Judge, curves: Sequence[Curve], direction: int) -> None:
-        if compared := judge.compare(curves, direction):
+    def _compare(self, judge: Judge, curves: Sequence[Curve], direction: int, delay: float) -> None:
+        if compared := judge.compare(curves, direction, delay):
             comparison, late = compared
             self.comparisons.append(comparison)
             if share := comparison.by_definition.estimate:
-                causes = f"{late:.2%} run out of `max_time` inside an island; any others" if late else "these"
+                causes = f"{late:.2%} run out of `max_time` inside an island, and any others" if late else "these"
                 self.notes.append(
                     f"On {share:.2%} of this surface the {comparison.direction} fate differs from the islands by "
                     f"definition, which is no error of the model: {causes} return to another of the study's surfaces, "
                     "or take an exit that is not just beyond an orbit."
                 )
 
-    def _append(self, properties: dict[str, Any], order: int, pieces: Sequence[Floats]) -> None:
-        family, manifold = properties.get("family"), properties["manifold"]
+    def _append(self, about: dict[str, Any], order: int, curves: Sequence[Curve]) -> None:
+        family, manifold = about.get("family"), about["manifold"]
         label = f"{manifold} manifold, {family} orbit" if family else f"learned {manifold} manifold"
-        self.features.append(
-            Island(
-                properties=IslandProperties(
-                    label=label if order == 1 else f"{label}, order {order}", order=order, **properties
-                ),
-                geometry=Lines(coordinates=[piece.tolist() for piece in pieces]),
-            )
-        )
+        label += f", order {order}" if order > 1 else ""
+        if lines := [piece.tolist() for curve in curves for piece in curve.pieces]:
+            unresolved = fmean(curve.unresolved for curve in curves)
+            properties = IslandProperties(label=label, order=order, unresolved=unresolved, **about)
+            self.features.append(Island(properties=properties, geometry=Lines(coordinates=lines)))

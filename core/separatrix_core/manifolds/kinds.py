@@ -15,7 +15,7 @@ from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.system import P, Q
 from separatrix_core.errors import InputError
 from separatrix_core.manifolds import results
-from separatrix_core.manifolds.chesnavich import STARTS, dividing_surface, is_chesnavich
+from separatrix_core.manifolds.chesnavich import STARTS, dividing_surface, is_chesnavich, needed_orbit
 from separatrix_core.manifolds.results import Kind
 from separatrix_core.request import OrbitSection
 from separatrix_core.summary import Estimate
@@ -30,10 +30,11 @@ PATIENCE = 500
 """In periods of the outer orbit, near which trajectories linger."""
 MOST_CROSSINGS = 500
 PATH_STEP, FEWEST_PATH_STATES, MOST_PATH_STATES = 0.01, 400, 4000
-"""The step is in periods of the middle orbit."""
+"""The step is in periods of the outer orbit."""
 
 # The watches. The middle surface is logged; the rest end a trajectory in a well or among the dissociated states.
 _MIDDLE_OUT, _MIDDLE_IN, _INNER, _OUTER = range(4)
+_BEYOND = slice(4, 8)
 _WELL, _DISSOCIATED, _NEITHER = range(3)
 _ENDS = np.array([_NEITHER, _NEITHER, _WELL, _DISSOCIATED, _WELL, _WELL, _DISSOCIATED, _DISSOCIATED, _NEITHER])
 _SURFACES: Sequence[Any] = ("middle", "middle", "inner", "outer")
@@ -56,8 +57,7 @@ class Sorter:
         self.inner, self.middle, self.outer = (
             dividing_surface(problem.system, problem.energy, family, outward, "energy") for family in STARTS
         )
-        # The area of a torus's half is twice the action, whose derivative by the energy is about the period.
-        self._period = self.outer.shell.area / 2 / problem.energy
+        self._period = needed_orbit(problem.system, problem.energy, "outer", "energy").period
         inmost, outmost = (
             self.inner.lift(self.inner.probes())[:, 0].min(),
             self.outer.lift(self.outer.probes())[:, 0].max(),
@@ -82,7 +82,7 @@ class Sorter:
     def _leg(self, states: Floats, time: int, keep: int = 0) -> tuple[Flight, Ints]:
         """One direction of each trajectory, and where it ends."""
         flow = self._flows[time]
-        gone = (flow.heights(states)[:, 4:8] > 0).reshape(-1, 2, 2).all(axis=2)
+        gone = np.asarray((flow.heights(states)[:, _BEYOND] > 0).reshape(-1, 2, 2).all(axis=2))
         flight = flow(states, np.where(gone.any(axis=1), 0, time * PATIENCE * self._period), keep=keep)
         ends = _ENDS[np.maximum(flight.ending, 0)]
         return flight, np.where(gone.any(axis=1), gone.argmax(axis=1), ends)
@@ -98,7 +98,7 @@ class Sorter:
         (ahead, end), (behind, origin) = self._leg(states, 1), self._leg(states, -1)
         return _kind(origin, end, (ahead.counts + behind.counts)[:, _MIDDLE_OUT] + (crossing > 0))
 
-    def trajectory(self, surface: int, point: Floats) -> results.Trajectory:
+    def trajectory(self, surface: int, point: Floats) -> results.KindTrajectory:
         """The path through a point on the shell, and its crossings."""
         states, crossing = self._starts(surface, point[None])
         found = [(_MIDDLE_OUT if crossing > 0 else _MIDDLE_IN, 0.0, crossing > 0, states[0])] if crossing else []
@@ -119,7 +119,7 @@ class Sorter:
             results.Crossing(surface=_SURFACES[event], time=time, outward=bool(outward), state=state[:4].tolist())
             for event, time, outward, state in sorted(found, key=lambda each: each[1])
         ]
-        return results.Trajectory(times=times.tolist(), states=path.tolist(), crossings=crossings)
+        return results.KindTrajectory(times=times.tolist(), states=path.tolist(), crossings=crossings)
 
     def fluxes(self, seed: int, count: int = FLUX_TRAJECTORIES) -> list[results.KindFlux]:
         """Each kind's flux, from trajectories that leave a well, uniformly in flux.
@@ -137,7 +137,7 @@ class Sorter:
 
         def flux(*kinds: int) -> Floats:
             share = proportion(known := int(counts[list(kinds)].sum()), count)
-            return wells * np.array([share.estimate, share.low, proportion(known + counts[UNDECIDED], count).high])
+            return np.multiply(wells, [share.estimate, share.low, proportion(known + counts[UNDECIDED], count).high])
 
         def row(kind: int, flux: Floats, whole: float) -> results.KindFlux:
             share = np.clip(flux / whole, 0, 1)
@@ -159,7 +159,7 @@ class Sorter:
         rows = []
         for member in classes:
             if total := int((counts := np.bincount(kinds[ids == member.id])).sum()):
-                shares = {KINDS[kind]: proportion(int(counts[kind]), total) for kind in np.flatnonzero(counts)}
+                shares = {KINDS[kind]: proportion(count, total) for kind, count in enumerate(counts.tolist()) if count}
                 rows.append(results.ClassKinds(id=member.id, name=member.name, points=total, kinds=shares))
         return results.SurfaceKinds(title=on.title, classes=rows)
 

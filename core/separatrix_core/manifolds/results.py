@@ -115,6 +115,8 @@ class IslandProperties(Value):
     family: str | None = None
     closed: bool = False
     """Whether the whole manifold arrives, in one piece."""
+    unresolved: float = 0
+    """The share of the first curve that arrives but is left out, in filaments too fine for the budget."""
     area: float | None = None
     """Null unless it is closed."""
     flux: float | None = None
@@ -146,6 +148,9 @@ class Comparison(Value):
     """Shares of a surface on which two answers differ, to the question whether a point takes an exit."""
 
     direction: Literal["forward", "backward"]
+    islands: Estimate
+    """The share that lies in the first islands. Where one is in pieces, and so encloses nothing, a point counts if it
+    takes an exit before it comes back to this surface, however long that takes."""
     model_and_islands: Estimate
     by_definition: Estimate
     """The true classes against the islands. No model could remove this."""
@@ -160,7 +165,7 @@ class Islands(Value):
     title: str
     features: list[Island]
     comparisons: list[Comparison]
-    """For each direction whose first islands are all closed."""
+    """For each direction that has first islands; none for a plug-in, whose trajectories are dear."""
     notes: list[str]
 
 
@@ -194,10 +199,10 @@ class SurfaceKinds(Value):
 class Kinds(Value):
     """The kinds of trajectory of a study."""
 
-    kinds: list[KindFlux] = []
-    trajectories: int = 0
+    kinds: list[KindFlux]
+    trajectories: int
     """Launched from the inner dividing surface to measure the fluxes."""
-    surfaces: list[SurfaceKinds] = []
+    surfaces: list[SurfaceKinds]
     unavailable: str | None = None
     """Why the kinds are not defined, where they are not."""
 
@@ -211,7 +216,7 @@ class Crossing(Value):
     state: State
 
 
-class Trajectory(Value):
+class KindTrajectory(Value):
     """A path from a well or the dissociated states until it next reaches either. It is at its point at time 0."""
 
     times: list[float]

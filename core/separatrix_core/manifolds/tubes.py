@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
-from separatrix_core.arrays import Floats
+from separatrix_core.arrays import Bools, Floats
 from separatrix_core.dynamics.flow import Flow, Watch
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.surface import Surface
+from separatrix_core.manifolds.curves import Arrivals
 from separatrix_core.manifolds.orbit import Orbit
 from separatrix_core.samples import TIMEOUT
 
@@ -17,34 +18,10 @@ RING_STATES, COSTLY_RING_STATES = 192, 64
 OFFSET = 6
 """From the orbit to the first ring, in nudges: about 1e-4 of the scales. The error that survives is its cube."""
 MOST_DOUBLINGS = 20
-ROUGHEST = 1e-7
-"""How well half of a ring's states must predict the rest, as a share of the scales. All do 64 times better."""
+ROUGHEST = 1e-5
+"""A ring's largest sixth difference, as a share of the scales. A quintic spline errs by 10,000 times less."""
 TIGHTER = 1e-2
 """Than the system's own tolerance, for trajectories on a manifold."""
-
-
-class Voyage:
-    """Carries states to their next crossing of a surface, in one sense of time, unless they take an exit first."""
-
-    def __init__(self, problem: Problem, surface: Surface, time: int, *, either_way: bool = False) -> None:
-        """With `either_way`, a crossing against the surface's direction also ends a trajectory."""
-        self.surface, self.time = surface, time
-        watches = [surface.watch(sense, limit=1) for sense in ((1, -1) if either_way else (1,))]
-        self._flow = Flow(problem.system, watches + _entries(problem, time), problem.typical)
-
-    def __call__(self, states: Floats, duration: float) -> Floats:
-        """Rows [q, p, time of flight]; NaN where a state is NaN or does not arrive."""
-        rows, live = np.full((len(states), 3), np.nan), np.flatnonzero(np.isfinite(states).all(axis=1))
-        flight = self._flow(states[live], self.time * duration, tolerance=_tolerance(self._flow))
-        arrived = flight.ending == 0
-        rows[live[arrived]] = np.column_stack([self.surface.project(flight.state[arrived]), flight.time[arrived]])
-        return rows
-
-    def onward(self, rows: Floats, duration: float) -> Floats:
-        """The return map, or its inverse, on such rows. The times add up."""
-        returned = self(self.surface.lift(rows[:, :2]), duration)
-        returned[:, 2] += rows[:, 2]
-        return returned
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +36,45 @@ class Tube:
     def states(self, parameters: Floats) -> Floats:
         """The ring, from 0 to 1 in the sense of the orbit."""
         return np.asarray(self.spline(parameters) + np.outer(parameters, self.winding))
+
+
+class Voyage:
+    """Carries states to their next crossing of a surface, in one sense of time, unless they take an exit first."""
+
+    def __init__(self, problem: Problem, surface: Surface, time: int, *, either_way: bool = False) -> None:
+        """With `either_way`, a crossing against the surface's direction also ends a trajectory."""
+        self.surface, self.time, self.max_time = surface, time, problem.max_time
+        watches = [surface.watch(sense, limit=1) for sense in ((1, -1) if either_way else (1,))]
+        self._flow = Flow(problem.system, watches + _entries(problem, time), problem.typical)
+        self._first_exit = len(watches)
+
+    def along(self, tube: Tube, parameters: Floats) -> Floats:
+        """The first arrivals of a tube's trajectories, as `Arrivals` gives them."""
+        return self._arrivals(tube.states(parameters), tube.delay)
+
+    def returns(self, first: Arrivals, count: int, parameters: Floats) -> Floats:
+        """Arrivals carried on `count` times by the return map, or by its inverse. The times add up."""
+        rows = first(parameters)
+        for _ in range(count):
+            live = np.isfinite(rows[:, 0])
+            rows[live] = self._arrivals(self.surface.lift(rows[live, :2]), 0) + rows[live] * [0, 0, 1]
+        return rows
+
+    def escapes(self, points: Floats, delay: float) -> Bools:
+        """Whether each point of the surface takes an exit before it comes back."""
+        flight = self._flow(self.surface.lift(points), self.time * (self.max_time + delay))
+        return np.asarray(flight.ending >= self._first_exit)
+
+    def _arrivals(self, states: Floats, delay: float) -> Floats:
+        flight = self._flow(states, self.time * (self.max_time + delay), tolerance=_tolerance(self._flow))
+        rows, arrived = np.full((len(states), 3), np.nan), flight.ending == 0
+        rows[arrived] = np.column_stack([self.surface.project(flight.state[arrived]), flight.time[arrived]])
+        return rows
+
+
+def lingering(orbit: Orbit) -> float:
+    """Time enough for a trajectory to leave an unstable orbit, from as near as a manifold starts."""
+    return MOST_DOUBLINGS * float(np.log(2)) / orbit.exponent
 
 
 def tubes(problem: Problem, orbit: Orbit, time: int, surfaces: Sequence[Surface]) -> list[Tube]:
@@ -78,17 +94,17 @@ def tubes(problem: Problem, orbit: Orbit, time: int, surfaces: Sequence[Surface]
     if orbit.multiplier < 0:
         sides, winding = [np.vstack([sides[0], sides[1] + winding])], 2 * winding
     watches = [surface.watch(0, limit=1) for surface in surfaces] + _entries(problem, time)
-    flow, doubling = Flow(problem.system, watches, problem.typical), np.log(2) / orbit.exponent
+    flow, doubling = Flow(problem.system, watches, problem.typical), lingering(orbit) / MOST_DOUBLINGS
+    # An orbit can lie along the border of an exit. The branch that starts within the exit has then already ended.
+    free = [ring for ring in sides if (problem.regions.holding(flow.heights(ring)[:, len(surfaces) :]) < 0).any()]
     found = []
-    for ring in sides:
+    for ring in free or sides:
         left = MOST_DOUBLINGS
         while left > 1:
             flight = flow(ring, time * doubling, tolerance=_tolerance(flow))
             further = flight.state[:, :4]
-            if (flight.ending != TIMEOUT).any():
-                break
-            between = Tube(_spline(further[::2], winding), winding, 0).states(np.arange(1, len(ring), 2) / len(ring))
-            if np.abs((between - further[1::2]) / shooter.scales).max() > ROUGHEST:
+            roughness = np.abs(np.diff(np.vstack([further, further[:6] + winding]), 6, axis=0) / shooter.scales).max()
+            if (flight.ending != TIMEOUT).any() or roughness > ROUGHEST:
                 break
             ring, left = further, left - 1
         found.append(Tube(_spline(ring, winding), winding, left * doubling))
