@@ -1,31 +1,284 @@
 """The `separatrix` command. Each command imports what it needs, so that `--help` stays quick."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
+from typer import Argument, Option
 
-app = typer.Typer(no_args_is_help=True, help="Learn which initial conditions react, escape or roam.")
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Try: separatrix run --system henon_heiles --energy 0.19 --output islands.png",
+)
+
+DATA_DIR = Option(
+    envvar="SEPARATRIX_DATA_DIR", metavar="DIR", help="Where studies are kept.", show_default="~/.separatrix"
+)
+DataDir = Annotated[Path | None, DATA_DIR]
+Url = Annotated[
+    str | None,
+    Option("--url", envvar="SEPARATRIX_URL", help="A running service. Without it, a private one is started."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Id = Annotated[str, Argument(help="A study's or a sweep's id.")]
+Surface = Annotated[int | None, Option(min=0, help="A surface's index, from 0.")]
+Round = Annotated[int | None, Option(min=0, help="An earlier round of the history.")]
+Wait = Annotated[bool, Option(help="With --no-wait and --url, return once the work is queued.")]
+Outputs = Annotated[
+    list[Path] | None,
+    Option("--output", "-o", help="Save the figure (.png, .svg, .pdf), archive (.zip) or samples (.csv). Repeatable."),
+]
+TargetError = Annotated[float | None, Option(help="Stop once the misclassified share is below this.")]
+Part = Literal["archive", "figure", "model", "boundaries", "samples", "history", "orbits", "islands"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("separatrix"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Learn which initial conditions of a Hamiltonian system react, escape or roam."""
+
+
+@app.command()
+def run(
+    file: Annotated[Path | None, Argument(help="A request in TOML or JSON, or an archive. Flags override it.")] = None,
+    system: Annotated[str | None, _option("--system", "NAME", "One of `separatrix systems`.")] = None,
+    hamiltonian: Annotated[str | None, _option("--hamiltonian", "FORMULA", "Your own system.")] = None,
+    table: Annotated[Path | None, _option("--table", "CSV", "Your own potential, on a grid.")] = None,
+    kinetic: Annotated[str | None, _option("--kinetic", "FORMULA", "The kinetic energy, for --table.")] = None,
+    coordinates: Annotated[str | None, _option("--coordinates", "X,Y", "Your system's coordinates.")] = None,
+    momenta: Annotated[str | None, _option("--momenta", "PX,PY", "By default, p_ and each coordinate.")] = None,
+    parameters: Annotated[list[str] | None, _option("--parameter", "NAME=VALUE", "Repeatable.")] = None,
+    periods: Annotated[list[str] | None, _option("--period", "NAME=VALUE", "Of an angle: theta=2*pi.")] = None,
+    energy: Annotated[float | None, Option(help="The value of H.")] = None,
+    surfaces: Annotated[
+        list[str] | None, Option("--surfaces", "--surface", metavar="LIST", help="Such as y=0, or 3,4,5,6.")
+    ] = None,
+    exits: Annotated[list[str] | None, _option("--exit", "NAME=REGION", "Such as 'top=y > 10'. Repeatable.")] = None,
+    max_time: Annotated[float | None, Option(help="The time limit in each direction.")] = None,
+    return_on: Annotated[Literal["same_direction", "any"] | None, Option(help="Which crossing is a return.")] = None,
+    directions: Annotated[Literal["both", "forward", "backward"] | None, Option(help="Of time.")] = None,
+    budget: Annotated[int | None, Option(help="Trajectories for training.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same samples.")] = None,
+    strategy: Annotated[Literal["adaptive", "paper"] | None, Option(help="How points are chosen.")] = None,
+    audit: Annotated[int | None, Option(help="Random trajectories a surface, to measure the error.")] = None,
+    target_error: TargetError = None,
+    manifolds: Annotated[bool | None, Option(help="Also find periodic orbits and their manifolds.")] = None,
+    energies: Annotated[str | None, _option("--energies", "LIST", "Sweep the energy: 0.18,0.19,0.2.")] = None,
+    sweep: Annotated[str | None, _option("--sweep", "NAME=LIST", "Sweep a parameter: a=1,2,3.")] = None,
+    outputs: Outputs = None,
+    wait: Wait = True,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run a study or a sweep, and print its result."""
+    flags = dict(locals())
+    for name in ("file", "outputs", "wait", "json", "url", "data_dir"):
+        del flags[name]
+    from separatrix.commands import request, session, studies
+
+    where = session.Where(url, data_dir)
+    with session.reporting_errors():
+        body = request.with_flags(request.read_file(file) if file else {}, **flags)
+        is_sweep = any(name in body for name in ("energies", "parameter", "values"))
+        studies.check_plan(where, outputs or (), wait=wait, of_sweep=is_sweep)
+    with where.connect() as client:
+        submit = partial(client.submit_sweep, body) if is_sweep else partial(client.submit, body)
+        studies.finish(studies.start(submit, where, owned=not url, wait=wait), outputs=outputs or (), json=json)
+
+
+@app.command()
+def extend(
+    id: Annotated[str, Argument(help="A study that has succeeded.")],
+    budget: Annotated[int, Option(help="The new total of trajectories.")],
+    target_error: TargetError = None,
+    outputs: Outputs = None,
+    wait: Wait = True,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Carry a study on to a larger budget."""
+    from separatrix.commands import session, studies
+
+    where = session.Where(url, data_dir)
+    with session.reporting_errors():
+        studies.check_plan(where, outputs or (), wait=wait, of_sweep=False)
+    with where.connect() as client:
+        begin = partial(client.study(id).extend, budget, target_error=target_error)
+        studies.finish(studies.start(begin, where, owned=not url, wait=wait), outputs=outputs or (), json=json)
+
+
+@app.command()
+def status(
+    id: Id,
+    wait: Annotated[bool, Option("--wait", help="Watch until it ends.")] = False,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Show a study or a sweep."""
+    from separatrix.commands import session, studies
+
+    where = session.Where(url, data_dir)
+    with where.connect() as client:
+        studies.finish(studies.start(partial(session.find, client, id), where, owned=False, wait=wait), json=json)
+
+
+@app.command("list")
+def list_(
+    sweeps: Annotated[bool, Option("--sweeps", help="List sweeps instead.")] = False,
+    status: Annotated[Status | None, Option(help="Only these.")] = None,
+    limit: Annotated[int, Option(min=1, max=10**9, help="At most so many.")] = 20,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """List studies, newest first."""
+    from separatrix.commands import session, studies
+
+    with session.Where(url, data_dir).connect() as client:
+        (studies.list_sweeps if sweeps else studies.list_studies)(client, status=status, limit=limit, json=json)
+
+
+@app.command()
+def cancel(id: Id, json: Json = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """Stop a study or a sweep, and keep what it has learned."""
+    from separatrix.commands import session, studies
+
+    with session.Where(url, data_dir).connect() as client:
+        studies.report(session.find(client, id).cancel(), json=json)
+
+
+@app.command()
+def delete(id: Id, json: Json = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """Remove a study, or a sweep and its studies."""
+    from separatrix.commands import session
+
+    with session.Where(url, data_dir).connect() as client:
+        session.find(client, id).delete()
+    session.show_json({"deleted": id}) if json else session.say(f"Deleted {id}")
+
+
+@app.command()
+def download(
+    id: Id,
+    file: Annotated[Path | None, Argument(help="Its suffix picks the part.", show_default="ID.zip")] = None,
+    part: Annotated[Part | None, Option(help="Where the suffix does not tell.")] = None,
+    surface: Surface = None,
+    round: Round = None,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Save a study's archive, or a part of it.
+
+    .zip is the archive, .json a surface's model, .geojson its boundaries, and .csv the samples. Of a sweep, .csv and
+    .json are the table of its flux.
+    """
+    from separatrix.commands import session, studies
+
+    with session.Where(url, data_dir).connect() as client:
+        studies.save(client, id, file, part, surface=surface, round=round, json=json)
+
+
+@app.command()
+def plot(
+    id: Id,
+    file: Annotated[Path | None, Argument(help="A .png, .svg or .pdf.", show_default="ID.png")] = None,
+    surface: Surface = None,
+    round: Round = None,
+    samples: Annotated[bool, Option(help="Draw the training points.")] = True,
+    islands: Annotated[int, Option(min=0, help="With manifolds, draw the true islands up to this order.")] = 1,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Save the figure of a study or a sweep."""
+    from separatrix.commands import session, studies
+
+    with session.Where(url, data_dir).connect() as client:
+        studies.save(
+            client, id, file, "figure", surface=surface, round=round, samples=samples, islands=islands, json=json
+        )
+
+
+@app.command()
+def predict(
+    source: Annotated[str, Argument(help="A study's id; or a saved model or archive, which needs no service.")],
+    points: Annotated[Path, Argument(help="A CSV file of q and p, or - for standard input.")],
+    surface: Surface = None,
+    exact: Annotated[bool, Option("--exact", help="Integrate each point instead.")] = False,
+    decisions: Annotated[bool, Option("--decisions", help="Add the decision values.")] = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write here, and not to standard output.")] = None,
+    json: Json = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Give the class and the fates of each point in a CSV file."""
+    from separatrix.commands import predict, session
+
+    where = session.Where(url, data_dir)
+    with session.reporting_errors():
+        predict.predict(
+            source, points, where, surface=surface, exact=exact, decisions=decisions, output=output, json=json
+        )
+
+
+@app.command()
+def systems(json: Json = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """List the built-in systems and the installed plug-ins."""
+    from separatrix.commands import session, studies
+
+    with session.Where(url, data_dir).connect() as client:
+        studies.list_systems(client, json=json)
 
 
 @app.command()
 def serve(
-    host: Annotated[str, typer.Option(help="The address to bind. Any but loopback needs an API key.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    data_dir: Annotated[Path | None, typer.Option(help="Where studies are kept.", show_default="~/.separatrix")] = None,
+    host: Annotated[str, Option(help="The address to bind. Any but loopback needs an API key.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    data_dir: DataDir = None,
 ) -> None:
-    """Run the service. With no SEPARATRIX_BROKER_URL, it also does the work."""
-    from separatrix_service import server
-    from separatrix_worker.settings import Settings
+    """Run the service and its web page.
 
-    server.serve(Settings(data_dir=data_dir) if data_dir else Settings(), host=host, port=port)
+    With no SEPARATRIX_BROKER_URL, it also does the work.
+    """
+    from separatrix.commands.operation import settings
+    from separatrix_service import server
+
+    server.serve(settings(data_dir), host=host, port=port)
 
 
 @app.command()
 def worker(
-    concurrency: Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="one a core")] = None,
+    concurrency: Annotated[int | None, Option(min=1, help="Processes.", show_default="one a core")] = None,
 ) -> None:
-    """Run a Celery worker on SEPARATRIX_BROKER_URL and SEPARATRIX_DATABASE_URL."""
+    """Run a Celery worker.
+
+    It needs SEPARATRIX_BROKER_URL and SEPARATRIX_DATABASE_URL.
+    """
+    from separatrix.commands.operation import settings
     from separatrix_worker.broker import main
 
+    settings(None)
     main(concurrency=concurrency)

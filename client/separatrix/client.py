@@ -1,0 +1,191 @@
+"""The way in: a service's studies, sweeps and systems."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar, Unpack
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+from pydantic import BaseModel
+
+from separatrix.embedded import PrivateService
+from separatrix.errors import InputError
+from separatrix.fields import PhysicalFields, Request, StudyFields, SweepFields, encode
+from separatrix.handle import FilePath
+from separatrix.points import COSTLY_POINTS, Names, Outcomes, ask, in_parts
+from separatrix.study import Study
+from separatrix.sweep import Sweep
+from separatrix.transport import Transport, parse
+from separatrix_core.manifolds.results import Kind, KindTrajectory
+from separatrix_core.request import Physics, SystemInfo
+from separatrix_service import schemas
+from separatrix_worker.rows import Status
+
+M = TypeVar("M", bound=BaseModel)
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class _Kinds(BaseModel):
+    kinds: list[Kind | None]
+    trajectories: list[KindTrajectory | None] | None
+
+
+class Client:
+    """A connection to a service.
+
+    `url` defaults to SEPARATRIX_URL and then to where `separatrix serve` listens, and `api_key` to SEPARATRIX_API_KEY.
+    A request that meets a restart or a full queue is tried again for `patience` seconds.
+
+    A request is given as keywords, or whole (a dictionary, or a study's `request`), or both, and then the keywords
+    win. A `pathlib.Path` as a system's `table` is uploaded.
+    """
+
+    def __init__(self, url: str | None = None, *, api_key: str | None = None, patience: float = 60) -> None:
+        url = url or os.environ.get("SEPARATRIX_URL") or DEFAULT_URL
+        api_key = api_key or os.environ.get("SEPARATRIX_API_KEY")
+        self._transport = Transport(url, api_key=api_key, patience=patience)
+
+    @property
+    def url(self) -> str:
+        return self._transport.url
+
+    def run(self, request: Request | None = None, /, *, progress: bool = True, **fields: Unpack[StudyFields]) -> Study:
+        """Submit a study and wait until it has succeeded."""
+        return self.submit(request, **fields).wait(progress=progress)
+
+    def submit(self, request: Request | None = None, /, **fields: Unpack[StudyFields]) -> Study:
+        """Start a study, and return at once."""
+        return Study(self._transport, self._transport.post(schemas.Study, "/studies", self._body(request, fields)))
+
+    def study(self, id: str) -> Study:
+        """A study that was submitted earlier."""
+        return Study(self._transport, self._transport.read(schemas.Study, Study._path_of(id)))
+
+    def studies(self, *, status: Status | None = None) -> Iterator[Study]:
+        """Every study, newest first."""
+        pages = self._pages(schemas.Page[schemas.Study], "/studies", status=status)
+        return (Study(self._transport, info) for info in pages)
+
+    def submit_sweep(self, request: Request | None = None, /, **fields: Unpack[SweepFields]) -> Sweep:
+        """Start a study at each of `energies`, or at one `energy` and each of the `values` of a `parameter`."""
+        return Sweep(self._transport, self._transport.post(schemas.Sweep, "/sweeps", self._body(request, fields)))
+
+    def sweep(self, id: str) -> Sweep:
+        """A sweep that was submitted earlier."""
+        return Sweep(self._transport, self._transport.read(schemas.Sweep, Sweep._path_of(id)))
+
+    def sweeps(self) -> Iterator[Sweep]:
+        """Every sweep, newest first."""
+        return (Sweep(self._transport, info) for info in self._pages(schemas.Page[schemas.Sweep], "/sweeps"))
+
+    def systems(self) -> dict[str, SystemInfo]:
+        """The built-in systems and the installed plug-ins, by name."""
+        listed = orjson.loads(self._transport.get("/systems"))
+        return {each["name"]: SystemInfo.model_validate(each, extra="ignore") for each in listed}
+
+    def upload_table(self, table: FilePath | ArrayLike) -> schemas.Table:
+        """Store a CSV file, or an (n, 3) array, of two coordinates and an energy. Its `id` is a system's `table`."""
+        if isinstance(table, str | os.PathLike):
+            content = Path(table).expanduser().read_bytes()
+        elif (rows := np.asarray(table, np.float64)).shape[1:] == (3,):
+            np.savetxt(file := io.BytesIO(), rows, fmt="%.17g", delimiter=",")
+            content = file.getvalue()
+        else:
+            raise InputError("table", f"the shape is {rows.shape}; give (n, 3): two coordinates and an energy a row")
+        response = self._transport.send("POST", "/tables", content=content, headers={"Content-Type": "text/csv"})
+        return parse(schemas.Table, response.content)
+
+    def preview(
+        self, request: Request | None = None, /, *, window: ArrayLike | None = None, **fields: Unpack[StudyFields]
+    ) -> schemas.Preview:
+        """Check a study without starting it: its defaults, its surfaces' outlines, and the potential on a grid.
+
+        `window` is [low, high] for each coordinate.
+        """
+        return self._transport.post(schemas.Preview, "/preview", self._body(request, fields) | {"window": window})
+
+    def classify(
+        self,
+        points: ArrayLike,
+        request: Request | None = None,
+        /,
+        *,
+        surface: int = 0,
+        **fields: Unpack[PhysicalFields],
+    ) -> Outcomes:
+        """The exact fates of points [q, p] on a surface, by integrating each. No study is needed."""
+        physics = encode(self._body(request, fields) | {"surface": surface})
+        return Outcomes.of(*ask(self._transport, "/classify", points, size=COSTLY_POINTS, request=physics))
+
+    def kinds(
+        self,
+        points: ArrayLike,
+        request: Request | None = None,
+        /,
+        *,
+        surface: int = 0,
+        **fields: Unpack[PhysicalFields],
+    ) -> Names:
+        """For Chesnavich's model: the kind of each point's trajectory, such as `roaming`; None off the shell."""
+        body = self._body(request, fields) | {"surface": surface}
+        parts = (self._transport.post(_Kinds, "/kinds", body | {"points": p}) for p in in_parts(points, COSTLY_POINTS))
+        return np.array([kind for part in parts for kind in part.kinds], dtype=object)
+
+    def kind_paths(
+        self,
+        points: ArrayLike,
+        request: Request | None = None,
+        /,
+        *,
+        surface: int = 0,
+        **fields: Unpack[PhysicalFields],
+    ) -> list[KindTrajectory | None]:
+        """The paths by which `kinds` judges a few points, with their crossings of the dividing surfaces."""
+        body = self._body(request, fields) | {"surface": surface, "points": points, "paths": True}
+        return self._transport.post(_Kinds, "/kinds", body).trajectories or []
+
+    def close(self) -> None:
+        """Drop the connection, and stop the service if it is private. Python's exit does the same."""
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Client of {self.url}>"
+
+    def _body(self, request: Request | None, fields: Mapping[str, object]) -> dict[str, Any]:
+        if not isinstance(request, Physics | Mapping | None):
+            raise InputError("request", f"got {request!r:.60}; give keywords, such as system=..., or a dictionary")
+        body = dict(request or {}) | dict(fields)
+        if "energies" in fields and "energy" not in fields:
+            body.pop("energy", None)
+        if isinstance(system := body.get("system"), Mapping) and isinstance(system.get("table"), os.PathLike):
+            body["system"] = {**system, "table": self.upload_table(system["table"]).id}
+        return body
+
+    def _pages(self, schema: type[schemas.Page[M]], path: str, **query: object) -> Iterator[M]:
+        page = self._transport.read(schema, path, **query)
+        yield from page.items
+        while page.next:
+            page = self._transport.read(schema, path, cursor=page.next, **query)
+            yield from page.items
+
+
+def local(data_dir: FilePath | None = None, *, concurrency: int | None = None) -> Client:
+    """Start a private service, and connect to it. It stops when the client is closed or Python exits.
+
+    Its studies last as long as it does, unless `data_dir` names a directory to keep them in. `concurrency` is the
+    number of processes that work on them.
+    """
+    service = PrivateService(data_dir=None if data_dir is None else Path(data_dir), concurrency=concurrency)
+    client = Client(service.url, api_key=service.api_key, patience=5)
+    client._transport.on_close(service.stop)
+    return client

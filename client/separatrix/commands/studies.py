@@ -1,0 +1,162 @@
+"""Commands on the life of a study or a sweep."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from separatrix import display, study, sweep
+from separatrix.client import Client
+from separatrix.commands.session import Exit, Where, find, say, show, show_json, writable
+from separatrix.errors import InputError, StudyFailed, Unreachable
+from separatrix.study import Study
+from separatrix.sweep import Sweep
+from separatrix_service import schemas
+from separatrix_worker.rows import UNFINISHED, Status
+
+
+def check_plan(where: Where, outputs: Sequence[Path], *, wait: bool, of_sweep: bool) -> None:
+    """Refuse at once what would otherwise fail after the work."""
+    if not wait and not where.url:
+        raise InputError(
+            "--no-wait", "a private service ends with this command; run `separatrix serve`, and give --url"
+        )
+    if not wait and outputs:
+        raise InputError("--no-wait", "there is nothing yet for --output; use `separatrix download` later")
+    for path in map(writable, outputs):
+        if "{k}" in (sweep.route_of(path) if of_sweep else study.route_of(path, None)):
+            remedy = "save the archive (.zip), or use `separatrix download` afterwards"
+            raise InputError("--output", f"{str(path)!r} would hold one surface only; {remedy}")
+
+
+def start(begin: Callable[[], Study | Sweep], where: Where, *, owned: bool, wait: bool) -> Study | Sweep:
+    """Begin some work, or find it, and perhaps wait for it. Ctrl-C says what became of it.
+
+    Work that is `owned` runs on this command's private service. It is cancelled, or else it would go on unasked
+    whenever a later command opened the same data directory.
+    """
+    work = None
+    try:
+        with _holding_interrupt():
+            work = begin()
+        if wait and work.status in UNFINISHED:
+            with suppress(StudyFailed):
+                work.wait()
+    except KeyboardInterrupt:
+        if work is None:
+            say("Interrupted before the service answered. `separatrix list` shows whether anything was started.")
+        else:
+            say(_after_interrupt(work.cancel() if owned else work, where))
+        sys.exit(Exit.INTERRUPTED)
+    except Unreachable:
+        if work:
+            say(f"Once the service is back: {where.command('status', work.id)} --wait")
+        raise
+    return work
+
+
+def finish(work: Study | Sweep, *, outputs: Sequence[Path] = (), json: bool) -> None:
+    """Print the result, save the files, and exit with an error unless all went well."""
+    report(work, json=json)
+    for path in outputs if work.status == "succeeded" else ():
+        say(f"Saved {work.save(path)}")
+    statuses = [each.status for each in work.info.members] if isinstance(work, Sweep) else [work.status]
+    if {"failed", "cancelled"} & set(statuses):
+        sys.exit(Exit.FAILED)
+
+
+def report(work: Study | Sweep, *, json: bool) -> None:
+    if json:
+        show_json(work.info)
+    elif isinstance(work, Study):
+        show(display.of_study(work.info))
+    else:
+        flux = work.flux()
+        show([*display.of_sweep(work.info), *([display.of_flux(flux)] if flux.rows else [])])
+
+
+def list_studies(client: Client, *, status: Status | None, limit: int, json: bool) -> None:
+    found = [each.info for each in islice(client.studies(status=status), limit + 1)]
+    rows = [
+        (each.id, _when(each), each.status, display.subject(each.request), f"{each.trajectories:,}") for each in found
+    ]
+    _list(found, display.Grid(("id", "created", "status", "system", "trajectories"), rows[:limit], 4), limit, json)
+
+
+def list_sweeps(client: Client, *, status: Status | None, limit: int, json: bool) -> None:
+    found = list(islice((each.info for each in client.sweeps() if status in (None, each.status)), limit + 1))
+    rows = [(each.id, _when(each), each.status, each.variable, str(len(each.members))) for each in found]
+    _list(found, display.Grid(("id", "created", "status", "varies", "studies"), rows[:limit], 4), limit, json)
+
+
+def list_systems(client: Client, *, json: bool) -> None:
+    systems = list(client.systems().values())
+    if json:
+        return show_json(systems)
+    for each in systems:
+        parameters = ", ".join(f"{name} = {value:g}" for name, value in each.parameters.items())
+        lines = [f"H = {each.hamiltonian}", parameters, f"Try --energy {each.energy:g}" if each.energy else ""]
+        show([f"{each.name}: {each.description}", *(f"    {line}" for line in lines if line)])
+    return None
+
+
+def save(client: Client, id: str, path: Path | None, part: study.Part | None, *, json: bool, **options: Any) -> None:
+    work = find(client, id)
+    suffix = next(
+        iter(study.FILES[part] if part else study.FILES["archive"] if isinstance(work, Study) else sweep.FILES)
+    )
+    path = writable(path or Path(work.id + suffix))
+    if isinstance(work, Study):
+        work.save(path, part, **options)
+    elif part not in (None, "figure") or options["surface"] is not None or options["round"] is not None:
+        raise InputError("id", f"{id} is a sweep, which has no such part; give the id of one of its studies")
+    else:
+        work.save(path)
+    if work.status != "succeeded":
+        say(f"Its status is {work.status}, so this holds what has been learned so far.")
+    show_json({"path": str(path)}) if json else say(f"Saved {path}")
+
+
+def _list(found: Sequence[Any], grid: display.Grid, limit: int, json: bool) -> None:
+    if json:
+        show_json(found[:limit])
+    else:
+        show([grid if found else "There are none."])
+    if len(found) > limit:
+        say(f"These are the newest {limit}. --limit shows more.")
+
+
+def _when(info: schemas.Study | schemas.Sweep) -> str:
+    return f"{info.created.astimezone():%Y-%m-%d %H:%M}"
+
+
+def _after_interrupt(work: Study | Sweep, where: Where) -> str:
+    name = f"{type(work).__name__} {work.id}"
+    if work.status in UNFINISHED:
+        return (
+            f"{name} goes on whenever its service runs.\n"
+            f"  To watch it: {where.command('status', work.id)} --wait\n"
+            f"  To stop it:  {where.command('cancel', work.id)}"
+        )
+    outcome = "is cancelled, and keeps what it had learned" if work.status == "cancelled" else f"has {work.status}"
+    return f"{name} {outcome}.\n  To see it: {where.command('status', work.id)}"
+
+
+@contextmanager
+def _holding_interrupt() -> Iterator[None]:
+    """Put a first Ctrl-C off until the block ends, so that a submission's id is never lost. A second acts at once."""
+    held = []
+
+    def hold(*_: object) -> None:
+        held.append(signal.signal(signal.SIGINT, previous))
+
+    previous = signal.signal(signal.SIGINT, hold)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if held:
+        raise KeyboardInterrupt

@@ -1,0 +1,155 @@
+"""Results for people: the same tables in a terminal and in a notebook. Whatever a user wrote stays plain text."""
+
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from separatrix_core.request import FormulaSystem, NamedSystem, StudyRequest, TableSystem
+from separatrix_core.summary import Estimate, Summary
+from separatrix_service import schemas
+
+TEXT_WIDTH = 110
+NOTHING = "–"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. Columns from `numbers` on are aligned to the right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numbers: int
+
+
+Report = Sequence[str | Grid]
+
+
+def of_study(study: schemas.Study) -> Report:
+    request = study.request
+    spent = f"{study.trajectories:,} of {request.budget:,} trajectories"
+    spent += " (the target error is met)" if study.stopped_by == "target_error" else ""
+    report: list[str | Grid] = [f"Study {study.id}: {study.status}. {subject(request)}, {spent}."]
+    if study.round is not None:
+        report += [_surfaces(study), _classes(study)]
+    report += [f"Warning: {warning}" for warning in study.warnings]
+    return report + [each for each in (study.waiting, study.error and f"Error: {study.error}") if each]
+
+
+def of_sweep(sweep: schemas.Sweep) -> Report:
+    rows = [(f"{each.value:g}", each.study or NOTHING, each.status) for each in sweep.members]
+    errors = [f"Error at {sweep.variable} = {each.value:g}: {each.error}" for each in sweep.members if each.error]
+    grid = Grid((sweep.variable, "study", "status"), rows, numbers=3)
+    return [f"Sweep {sweep.id}: {sweep.status}.", grid, *errors, *filter(None, [sweep.waiting])]
+
+
+def of_flux(table: schemas.FluxTable) -> Grid:
+    rows = [
+        (
+            f"{row.value:g}",
+            row.of if row.surface is None else table.surfaces[row.surface],
+            f"{row.id}  {row.name}" if row.id else row.name,
+            f"{row.flux:.4g}",
+            _percent(row.share),
+        )
+        for row in table.rows
+    ]
+    return Grid((table.variable, "of", "class", "flux", "share"), rows, numbers=3)
+
+
+def subject(request: StudyRequest) -> str:
+    match request.system:
+        case FormulaSystem():
+            system = "A formula"
+        case TableSystem():
+            system = "A table"
+        case NamedSystem(name=name) | str(name):
+            system = name
+    return f"{system} at E = {request.energy:g}"
+
+
+def _surfaces(study: Summary) -> Grid:
+    rows = [
+        (
+            f"{k}  {surface.title}" + (" (best)" if k == study.best_surface and len(study.surfaces) > 1 else ""),
+            _estimate(surface.misclassified),
+            _percent(surface.accuracy),
+            f"{surface.support_vectors:,}",
+            f"{surface.samples:,}",
+        )
+        for k, surface in enumerate(study.surfaces)
+    ]
+    return Grid(("surface", "misclassified area (95%)", "80/20 accuracy", "support vectors", "samples"), rows, 1)
+
+
+def _classes(study: Summary) -> Grid:
+    """The share of each surface that each class takes; on a single surface, its flux as well."""
+    found = [{each.id: each for each in surface.classes} for surface in study.surfaces]
+    names = {id: each.name for classes in found for id, each in classes.items()}
+
+    def cells(id: int) -> Iterator[str]:
+        yield f"{id}  {names[id]}"
+        yield from (_percent(classes[id].share) if id in classes else NOTHING for classes in found)
+        if len(found) == 1:
+            yield NOTHING if (area := found[0][id].area) is None else f"{area:.4g}"
+
+    header = [f"share of {each.title}" for each in study.surfaces[:1]] + [each.title for each in study.surfaces[1:]]
+    return Grid(("class", *header, *["flux"] * (len(found) == 1)), [list(cells(id)) for id in sorted(names)], 1)
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return NOTHING
+    return f"{100 * share:.2g}%" if share < 0.01 else f"{share:.1%}"
+
+
+def _estimate(share: Estimate | None) -> str:
+    return f"{_percent(share.estimate)} ({_percent(share.low)} to {_percent(share.high)})" if share else NOTHING
+
+
+def plain(text: str) -> Text:
+    """Text that neither Rich nor the terminal acts on."""
+    return Text("".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text))
+
+
+def show(report: Report, console: Console) -> None:
+    for block in report:
+        if isinstance(block, str):
+            console.print(plain(block), soft_wrap=True)
+            continue
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, name in enumerate(block.header):
+            table.add_column(plain(name), justify="right" if column >= block.numbers else "left", overflow="fold")
+        for row in block.rows:
+            table.add_row(*map(plain, row))
+        console.print("", table)
+
+
+def as_text(report: Report) -> str:
+    console = Console(width=TEXT_WIDTH, color_system=None, force_jupyter=False)
+    with console.capture() as capture:
+        show(report, console)
+    return capture.get().rstrip()
+
+
+def as_html(report: Report) -> str:
+    def row(tag: str, cells: Sequence[str], numbers: int) -> str:
+        sides = ("left" if column < numbers else "right" for column in range(len(cells)))
+        inner = (
+            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+            for side, cell in zip(sides, cells, strict=True)
+        )
+        return f"<tr>{''.join(inner)}</tr>"
+
+    def block(each: str | Grid) -> str:
+        if isinstance(each, str):
+            return f"<p>{html.escape(each)}</p>"
+        body = "".join(row("td", cells, each.numbers) for cells in each.rows)
+        return f"<table><thead>{row('th', each.header, each.numbers)}</thead><tbody>{body}</tbody></table>"
+
+    # Notebooks would otherwise typeset whatever stands between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(block, report))}</div>'

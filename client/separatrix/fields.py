@@ -1,0 +1,61 @@
+"""The fields of a request as keywords, for editors and type checkers. The service checks them, and docs/api.md tells
+what each means."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict
+
+from pydantic import BaseModel
+
+from separatrix_core.errors import InputError
+
+Request = Mapping[str, Any] | BaseModel
+"""A whole request: a dictionary, or a study's `request`."""
+
+
+class PhysicalFields(TypedDict, total=False):
+    system: str | Mapping[str, Any]
+    energy: float
+    surfaces: Iterable[float | str | Mapping[str, Any]]
+    exits: Mapping[str, str]
+    max_time: float
+    return_on: Literal["same_direction", "any"]
+    directions: Literal["both", "forward", "backward"]
+
+
+class StudyFields(PhysicalFields, total=False):
+    budget: int
+    seed: int
+    strategy: Literal["adaptive", "paper"]
+    paper: Mapping[str, Any]
+    audit: int
+    target_error: float
+    manifolds: bool
+    orbits: Iterable[Mapping[str, Any]]
+    islands: Mapping[str, Any]
+
+
+class SweepFields(StudyFields, total=False):
+    energies: Iterable[float]
+    parameter: str
+    values: Iterable[float]
+
+
+def encode(body: Mapping[str, Any]) -> str:
+    """JSON, with NumPy's values as plain ones. NaN and infinity travel, so that the service can name their field."""
+    return json.dumps(body, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "free_symbols"):  # SymPy writes an expression as the service reads one.
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable):
+        return list(value)
+    remedy = "give numbers, lists and dictionaries, and a formula as text"
+    raise InputError("request", f"{value!r:.60} is a {type(value).__name__}, which cannot be sent; {remedy}")

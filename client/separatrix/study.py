@@ -1,0 +1,255 @@
+"""A study on a service, and its results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+
+from separatrix import display, points
+from separatrix.errors import InputError
+from separatrix.handle import FIGURES, FilePath, Handle
+from separatrix.points import COSTLY_POINTS, Outcomes, Samples, Trajectory
+from separatrix_core.arrays import Floats, Ints
+from separatrix_core.manifolds import results
+from separatrix_core.request import StudyRequest
+from separatrix_core.summary import History, RoundSummary, SurfaceSummary
+from separatrix_service import schemas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from separatrix_core.figure import Panel
+    from separatrix_core.predictor import Predictor
+
+Part = Literal["archive", "figure", "model", "boundaries", "samples", "history", "orbits", "islands"]
+
+FILES: dict[Part, dict[str, str]] = {
+    "archive": {".zip": "archive.zip"},
+    "figure": {suffix: f"plot{suffix}" for suffix in FIGURES},
+    "model": {".json": "surfaces/{k}/model"},
+    "samples": {".csv": "samples.csv"},
+    "boundaries": {".geojson": "surfaces/{k}/boundaries", ".csv": "surfaces/{k}/boundaries.csv"},
+    "history": {".json": "history"},
+    "orbits": {".json": "orbits"},
+    "islands": {".geojson": "surfaces/{k}/islands", ".csv": "surfaces/{k}/islands.csv"},
+}
+"""The route of each part, by a file's suffix. A suffix alone means the first part that has it."""
+
+
+class Study(Handle[schemas.Study]):
+    """A study. Its results come from its latest models, also while it runs.
+
+    A `surface` is an index into `surfaces`, and may be left out if there is only one. A `round` is one of `history()`.
+    Points are an (n, 2) array of [q, p].
+    """
+
+    _noun, _collection = "study", "/studies"
+
+    @property
+    def request(self) -> StudyRequest:
+        """What was asked, with every default filled in."""
+        return self.info.request
+
+    @property
+    def surfaces(self) -> list[SurfaceSummary]:
+        """Each surface's error, accuracy and classes."""
+        return self.info.surfaces
+
+    @property
+    def best_surface(self) -> int | None:
+        return self.info.best_surface
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """The name of each class that has been seen, by its id."""
+        return {each.id: each.name for each in self.info.classes}
+
+    def extend(self, budget: int, *, target_error: float | None = None) -> Self:
+        """Start to carry a study that has succeeded on to a total `budget`, keeping its samples."""
+        body = {"budget": budget} | ({} if target_error is None else {"target_error": target_error})
+        self.info = self._transport.post(schemas.Study, f"{self._path}/extend", body)
+        return self
+
+    def predict(self, points: ArrayLike, surface: int | None = None, *, round: int | None = None) -> Ints:
+        """The class id that the model gives each point; 0 off the shell."""
+        return self._ask("predict", points, surface, round=round)[0]["class"].copy()
+
+    def predict_fates(self, points: ArrayLike, surface: int | None = None, *, round: int | None = None) -> Outcomes:
+        """The predicted classes, with the names of their fates."""
+        return Outcomes.of(*self._ask("predict", points, surface, round=round))
+
+    def decision_function(self, points: ArrayLike, surface: int | None = None, *, round: int | None = None) -> Floats:
+        """The values from which `predict` follows; NaN off the shell. `model().decisions` names the columns."""
+        table, _ = self._ask("predict", points, surface, round=round, decisions=True, size=COSTLY_POINTS)
+        return np.array(table["decisions"], np.float64)
+
+    def classify(self, points: ArrayLike, surface: int | None = None) -> Outcomes:
+        """The exact fates, by integrating each point."""
+        return Outcomes.of(*self._ask("classify", points, surface, size=COSTLY_POINTS))
+
+    def trajectory(self, point: ArrayLike, surface: int | None = None) -> Trajectory:
+        """The path of one point [q, p]."""
+        path = self._transport.post(schemas.Trajectory, f"{self._on(surface)}/trajectory", {"point": point})
+        return Trajectory(
+            times=np.array(path.times),
+            states=np.array(path.states, np.float64),
+            variables=path.variables,
+            forward=path.forward,
+            backward=path.backward,
+        )
+
+    def model(self, surface: int | None = None, *, round: int | None = None) -> "Predictor":
+        """A model that predicts in this process, with no service."""
+        from separatrix_core.predictor import Predictor
+
+        return Predictor.loads(self._transport.get(f"{self._on(surface)}/model", round=round))
+
+    def boundaries(self, surface: int | None = None, *, round: int | None = None) -> dict[str, Any]:
+        """The region of each class, as GeoJSON in (q, p)."""
+        return self._geojson(f"{self._on(surface)}/boundaries", round=round)
+
+    def samples(self, surface: int | None = None, *, round: int | None = None) -> Samples:
+        """Every training point on a surface."""
+        index = self._index(surface)
+        return Samples.of(self._transport.get(f"{self._path}/samples.csv", round=round), index)
+
+    def history(self) -> list[RoundSummary]:
+        """The error, accuracy and support vectors of each surface, round by round."""
+        return self._transport.read(History, f"{self._path}/history").rounds
+
+    def orbits(self) -> results.Orbits:
+        """With `manifolds`: the periodic orbits, and the flux through each dividing surface."""
+        return self._transport.read(results.Orbits, f"{self._path}/orbits")
+
+    def islands(self, surface: int | Literal["middle"] | None = None) -> dict[str, Any]:
+        """With `manifolds`: where the manifolds cut a surface, as GeoJSON in (q, p)."""
+        return self._geojson(
+            f"{self._path}/surfaces/{surface if surface == 'middle' else self._index(surface)}/islands"
+        )
+
+    def dividing_surfaces(self) -> list[results.Mesh]:
+        """With `manifolds`: each dividing surface as a mesh of states."""
+        return self._transport.read(results.Meshes, f"{self._path}/dividing-surfaces").dividing_surfaces
+
+    def kinds(self) -> results.Kinds:
+        """With `manifolds`, for Chesnavich's model: the flux of roaming and of the other kinds of trajectory."""
+        return self._transport.read(results.Kinds, f"{self._path}/kinds")
+
+    def plot(
+        self,
+        surface: int | None = None,
+        *,
+        ax: "Axes | None" = None,
+        samples: bool = True,
+        islands: int = 1,
+        round: int | None = None,
+    ) -> "Axes":
+        """Draw a surface, by default the best, on `ax` or in a new pyplot figure.
+
+        With `manifolds`, the true islands are drawn up to the order `islands`; 0 draws none.
+        """
+        from separatrix_core.figure import draw
+
+        self.refresh()
+        index = self._index((self.best_surface or 0) if surface is None else surface)
+        panel = self._panel(index, samples, islands, round)
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=(8, 4), layout="constrained").add_subplot()
+        draw(ax, panel)
+        return ax
+
+    def plot_all(self, *, samples: bool = True, islands: int = 1, round: int | None = None) -> "list[Axes]":
+        """Draw every surface in a new pyplot figure."""
+        from matplotlib import pyplot
+
+        from separatrix_core.figure import figure
+
+        sampled = [k for k, surface in enumerate(self.refresh().surfaces) if surface.samples]
+        return pyplot.figure(figure([self._panel(k, samples, islands, round) for k in sampled or [0]])).axes
+
+    def save(
+        self,
+        path: FilePath,
+        part: Part | None = None,
+        *,
+        surface: int | None = None,
+        round: int | None = None,
+        samples: bool = True,
+        islands: int = 1,
+    ) -> Path:
+        """Write a part of the study to a file. `samples` and `islands` are as for `plot`.
+
+        With no `part`, the suffix decides: .zip is the archive, .png, .svg or .pdf the figure (of all surfaces, unless
+        one is given), .json the model, .csv the samples, and .geojson the boundaries.
+        """
+        route = route_of(path, part)
+        if route.startswith("plot"):
+            route = route if surface is None else f"surfaces/{self._index(surface)}/{route}"
+            return self._download(route, path, round=round, samples=samples, islands=islands)
+        return self._download(route.format(k=self._index(surface)) if "{k}" in route else route, path, round=round)
+
+    def _index(self, surface: int | None) -> int:
+        count = len(self.request.surfaces or ())
+        if surface is None and count == 1:
+            return 0
+        if isinstance(surface, int | np.integer) and 0 <= surface < count:
+            return int(surface)
+        raise no_such_surface(surface, [each.title for each in self.surfaces] or [""] * count)
+
+    def _on(self, surface: int | None) -> str:
+        return f"{self._path}/surfaces/{self._index(surface)}"
+
+    def _ask(self, route: str, at: ArrayLike, surface: int | None, **options: Any) -> points.Answer:
+        return points.ask(self._transport, f"{self._on(surface)}/{route}", at, **options)
+
+    def _geojson(self, path: str, **query: object) -> dict[str, Any]:
+        collection: dict[str, Any] = orjson.loads(self._transport.get(path, **query))
+        return collection
+
+    def _panel(self, surface: int, samples: bool, islands: int, round: int | None) -> "Panel":
+        from separatrix_core.figure import MAX_DRAWN, Panel
+
+        boundaries = self.boundaries(surface, round=round)
+        drawn = schemas.SurfaceSamples(total=0, points=[], classes=[])
+        if samples:
+            drawn = self._transport.read(type(drawn), f"{self._on(surface)}/samples", limit=MAX_DRAWN, round=round)
+        overlaid = islands and self.request.manifolds and self.status == "succeeded"
+        summary = (self.surfaces or self.refresh().surfaces)[surface]
+        return Panel(
+            title=summary.title,
+            axis_labels=summary.axis_labels,
+            boundaries=boundaries,
+            points=np.reshape(drawn.points, (-1, 2)),
+            classes=np.array(drawn.classes, np.intp),
+            names=self.class_names,
+            curves=results.overlay(self.islands(surface), order=islands) if overlaid else (),
+        )
+
+    def _standing(self) -> str:
+        return f"{self.info.trajectories:,} of {self.request.budget:,} trajectories"
+
+    def _why_failed(self) -> str | None:
+        return self.info.error
+
+    def _report(self) -> display.Report:
+        return display.of_study(self.info)
+
+
+def route_of(path: FilePath, part: Part | None) -> str:
+    if part is not None and part not in FILES:
+        raise InputError("part", f"got {part!r}; give one of {', '.join(FILES)}")
+    offered = [FILES[part]] if part else FILES.values()
+    suffix = Path(path).suffix.lower()
+    if route := next((routes[suffix] for routes in offered if suffix in routes), None):
+        return route
+    suffixes = dict.fromkeys(suffix for routes in offered for suffix in routes)
+    raise InputError("path", f"got {str(path)!r}; give a name that ends in {' or '.join(suffixes)}")
+
+
+def no_such_surface(surface: object, titles: list[str]) -> InputError:
+    choices = ", ".join(f"{k} for {title}" if title else str(k) for k, title in enumerate(titles))
+    return InputError("surface", f"{'none is given' if surface is None else f'got {surface!r}'}; give {choices}")

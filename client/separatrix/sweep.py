@@ -1,0 +1,50 @@
+"""A sweep on a service: a study at each of several energies, or values of a parameter."""
+
+from pathlib import Path
+
+from separatrix import display
+from separatrix.errors import InputError
+from separatrix.handle import FIGURES, FilePath, Handle
+from separatrix.study import Study
+from separatrix_service import schemas
+from separatrix_worker.rows import UNFINISHED
+
+FILES = {".csv": "flux.csv", ".json": "flux"} | {suffix: f"plot{suffix}" for suffix in FIGURES}
+
+
+class Sweep(Handle[schemas.Sweep]):
+    """Studies that differ in one number. It succeeds if any does; `info.members` says what became of each."""
+
+    _noun, _collection = "sweep", "/sweeps"
+
+    def studies(self) -> dict[float, Study]:
+        """The study at each value that was not refused."""
+        return {
+            each.value: Study(self._transport, self._transport.read(schemas.Study, Study._path_of(each.study)))
+            for each in self.info.members
+            if each.study
+        }
+
+    def flux(self) -> schemas.FluxTable:
+        """A row for each value, surface and class, from the studies that have succeeded."""
+        return self._transport.read(schemas.FluxTable, f"{self._path}/flux")
+
+    def save(self, path: FilePath) -> Path:
+        """Write the flux to a file: as a table to .csv or .json, and as a figure to .png, .svg or .pdf."""
+        return self._download(route_of(path), path)
+
+    def _standing(self) -> str:
+        finished = sum(each.status not in UNFINISHED for each in self.info.members)
+        return f"{finished} of {len(self.info.members)} studies"
+
+    def _why_failed(self) -> str | None:
+        return next((each.error for each in self.info.members if each.error), None)
+
+    def _report(self) -> display.Report:
+        return display.of_sweep(self.info)
+
+
+def route_of(path: FilePath) -> str:
+    if route := FILES.get(Path(path).suffix.lower()):
+        return route
+    raise InputError("path", f"got {str(path)!r}; for a sweep, give a name that ends in {' or '.join(FILES)}")

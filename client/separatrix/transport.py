@@ -1,0 +1,142 @@
+"""HTTP with retries, and the service's problems as exceptions."""
+
+import random
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from ipaddress import ip_address
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import httpx
+from pydantic import BaseModel
+
+from separatrix.errors import InputError, InvalidRequest, NotFound, ServiceError, Unreachable
+from separatrix.fields import encode
+
+M = TypeVar("M", bound=BaseModel)
+
+JSON = "application/json"
+TIMEOUT = httpx.Timeout(600, connect=10)
+"""Longer than the service's own limit on any request."""
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+PASSING = (429, 502, 503, 504)
+_ERRORS = {404: NotFound, 413: InvalidRequest, 422: InvalidRequest} | dict.fromkeys((502, 503, 504), Unreachable)
+
+
+class Transport:
+    """A connection to one service.
+
+    Every request of the API is safe to repeat, a submission because it carries an idempotency key. So any of them is
+    tried again after a lost connection or a passing refusal, with jittered exponential back-off, for `patience`
+    seconds. An address that has never answered is taken to be wrong, and is not waited for.
+    """
+
+    def __init__(self, url: str, *, api_key: str | None, patience: float) -> None:
+        address = _address(url)
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.patience = patience
+        self._has_answered = False
+        self._resources = ExitStack()
+        # A proxy from the environment cannot reach this machine's loopback, and must not see its key.
+        http = httpx.Client(
+            base_url=address, headers=_authorization(api_key), timeout=TIMEOUT, trust_env=not _is_local(address)
+        )
+        self._http = self._resources.enter_context(http)
+        self.close = weakref.finalize(self, self._resources.close)
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """Call this at `close`, or once nothing uses the connection, or when Python exits."""
+        self._resources.callback(callback)
+
+    def get(self, path: str, **query: Any) -> bytes:
+        return self.send("GET", path, query=query).content
+
+    def read(self, schema: type[M], path: str, **query: Any) -> M:
+        return parse(schema, self.get(path, **query))
+
+    def post(self, schema: type[M], path: str, body: Mapping[str, Any] | None = None) -> M:
+        headers = {"Content-Type": JSON, "Idempotency-Key": uuid4().hex}
+        content = None if body is None else encode(body).encode()
+        return parse(schema, self.send("POST", path, content=content, headers=headers).content)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        content: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        query: Mapping[str, Any] | None = None,
+    ) -> httpx.Response:
+        if self._http.is_closed:
+            raise Unreachable("The client is closed. Use its studies inside the `with` block, or before `close()`.")
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        deadline, pause = None, FIRST_PAUSE
+        while True:
+            try:
+                response = self._http.request(method, f"/v1{path}", content=content, headers=headers, params=params)
+            except httpx.TransportError as fault:
+                remedy = "Start it with `separatrix serve`, or check the address."
+                error: ServiceError = Unreachable(f"The service at {self.url} does not answer ({fault}). {remedy}")
+                passing = self._has_answered or not isinstance(fault, httpx.ConnectError | httpx.ConnectTimeout)
+                wait = 0.0
+            else:
+                self._has_answered = True
+                # On a repeat, what is to be deleted may have gone with the attempt whose answer was lost.
+                if response.is_success or (deadline and method == "DELETE" and response.status_code == 404):
+                    return response
+                error, passing, wait = self._error(response), response.status_code in PASSING, _retry_after(response)
+            deadline = deadline or time.monotonic() + self.patience
+            wait = max(wait, pause * random.uniform(0.5, 1))
+            if not passing or time.monotonic() + wait > deadline:
+                raise error
+            time.sleep(wait)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _error(self, response: httpx.Response) -> ServiceError:
+        status = response.status_code
+        try:
+            problem = response.json()
+            detail, errors = problem["detail"], {each["field"]: each["message"] for each in problem["errors"]}
+        except (ValueError, KeyError, TypeError):
+            detail = f"{self.url} answered {status} {response.reason_phrase}, and not as Separatrix does."
+            detail += f" It points to {response.headers['location']}" if response.has_redirect_location else ""
+            return (Unreachable if status in PASSING else ServiceError)(detail, status)
+        if status == 401:
+            detail += ". The client and the command read the key from SEPARATRIX_API_KEY."
+        return _ERRORS.get(status, ServiceError)(detail, status, errors)
+
+
+def parse(schema: type[M], content: bytes) -> M:
+    """Fields that a newer service adds are passed over."""
+    try:
+        return schema.model_validate_json(content, extra="ignore")
+    except ValueError as error:
+        raise ServiceError(f"The answer is no {schema.__name__}; check the address and the versions.") from error
+
+
+def _address(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (address := httpx.URL(url)).scheme in ("http", "https") and address.host:
+            return address
+    raise InputError("url", f"got {url.rpartition('@')[2]!r}; give an address such as http://127.0.0.1:8000")
+
+
+def _is_local(address: httpx.URL) -> bool:
+    with suppress(ValueError):
+        return ip_address(address.host).is_loopback
+    return address.host == "localhost"
+
+
+def _authorization(api_key: str | None) -> dict[str, str]:
+    key = (api_key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("api_key", "it has a character that cannot be sent; copy the service's key again")
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def _retry_after(response: httpx.Response) -> float:
+    seconds = response.headers.get("retry-after", "")
+    return float(seconds) if seconds.isdecimal() else 0.0
