@@ -1,0 +1,1 @@
+"""Periodic orbits: finding them, following their families and measuring them."""
