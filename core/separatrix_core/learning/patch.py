@@ -1,0 +1,124 @@
+"""Patches: parts of a surface that are learned independently, each from a triangulation of its own samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy.spatial import Delaunay, KDTree
+
+from separatrix_core.arrays import Arrays, Bools, Floats, Ints
+from separatrix_core.learning.chart import Chart
+from separatrix_core.learning.tiles import SMALLEST_TILE, halves
+from separatrix_core.samples import Samples
+
+PATCH_SIZE = 6_000
+"""The most samples in a patch, its margin included."""
+
+MARGIN, WIDEST_MARGIN = 4.0, 0.3
+"""A patch also sees the samples within so many mean spacings of its box, up to this share of the box."""
+
+
+def within(plane: Floats, box: Floats) -> Bools:
+    x, y = plane.T
+    return np.asarray((box[0, 0] <= x) & (x < box[1, 0]) & (box[0, 1] <= y) & (y < box[1, 1]))
+
+
+def padded(box: Floats, share: float) -> Floats:
+    """The box with a share of its longer side added all round."""
+    return np.asarray(box + share * (box[1] - box[0]).max() * np.array([[-1], [1]]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patch:
+    """A box of a chart's domain, with the samples and symmetric images of samples that lie in or near it."""
+
+    box: Floats
+    frame: Floats
+    """The box with its margin, cut off at the edge of the shell."""
+    plane: Floats
+    labels: Ints
+    times: Floats
+    failed: Bools
+    rows: Ints
+    """The sample of which each point is an image."""
+
+    @classmethod
+    def cover(cls, chart: Chart, rows: Samples) -> list[Self]:
+        """Patches that fill the chart's domain, given a surface's rows, of which one at least did not fail."""
+        plane, frame = chart.to_plane(rows.points), _frame(chart, chart.domain, len(rows))
+        parts = []
+        for copy in chart.copies:
+            image = chart.image(plane, copy)
+            for turn in (-chart.width, 0, chart.width) if chart.shell.closed else (0,):
+                moved = image + np.array([turn, 0])
+                near = np.flatnonzero(within(moved, frame))
+                times = rows.times[near, :: -1 if copy.reverses else 1]
+                parts.append((moved[near], copy.labels(rows.labels[near]), times, near))
+        plane, labels, times, near = map(np.concatenate, zip(*parts, strict=True))
+        failed = rows.failed[near]
+        whole = cls(box=chart.domain, frame=frame, plane=plane, labels=labels, times=times, failed=failed, rows=near)
+        return list(whole._split(chart))
+
+    def _split(self, chart: Chart) -> Iterator[Self]:
+        if len(self.plane) <= PATCH_SIZE or np.ptp(self.box, axis=0).min() <= SMALLEST_TILE:
+            yield self
+            return
+        for box in halves(self.box):
+            frame = _frame(chart, box, np.count_nonzero(within(self.plane, box)))
+            near = within(self.plane, frame)
+            # However empty the box, it has a sample to go by.
+            near[np.where(self.failed, np.inf, np.abs(self.plane - box.mean(axis=0)).max(axis=1)).argmin()] = True
+            yield from self.only(near, box=box, frame=frame)._split(chart)
+
+    def only(self, points: Bools, **changes: Floats) -> Self:
+        """The patch with some of its points."""
+        kept = {name: array if name in ("box", "frame") else array[points] for name, array in self.arrays().items()}
+        return type(self)(**kept | changes)
+
+    def arrays(self) -> Arrays:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _frame(chart: Chart, box: Floats, count: int) -> Floats:
+    ends = [-np.inf, np.inf] if chart.shell.closed else [0, chart.width]
+    margin = min(WIDEST_MARGIN, MARGIN / np.sqrt(count + 1))
+    return np.clip(padded(box, margin), [ends[0], -0.5], [ends[1], 0.5])
+
+
+class Triangulation:
+    """The Delaunay triangles of a patch. A boundary must cross each edge whose ends differ in fate.
+
+    Extra vertices along the frame carry the triangles out to the edge of the shell. They, and failed trajectories,
+    stand for the nearest sample that has a fate, which is their `source`.
+    """
+
+    def __init__(self, patch: Patch) -> None:
+        self.patch = patch
+        steps = np.linspace(0, 1, int(np.sqrt(len(patch.plane)) / 2) + 2, endpoint=False)
+        side = np.column_stack([steps, np.zeros_like(steps)])
+        lap = np.concatenate([side, [1, 0] + side[:, ::-1], 1 - side, [0, 1] - side[:, ::-1]])
+        vertices = np.concatenate([patch.plane, patch.frame[0] + lap * np.ptp(patch.frame, axis=0)])
+
+        self.samples = KDTree(patch.plane)
+        known = np.flatnonzero(~patch.failed)
+        source = np.arange(len(vertices))
+        unknown = np.setdiff1d(source, known, assume_unique=True)
+        nearest = KDTree(patch.plane[known]) if patch.failed.any() else self.samples
+        source[unknown] = known[nearest.query(vertices[unknown])[1]]
+
+        triangles = Delaunay(vertices - patch.box[0]).simplices
+        self.sources: Ints = source[triangles]
+        """(t, 3) The sample at each corner."""
+        self.corners: Floats = vertices[triangles]
+        """(t, 3, 2)"""
+        first, second, third = self.corners.swapaxes(0, 1)
+        (a, b), (c, d) = (second - first).T, (third - first).T
+        self.areas: Floats = np.abs(a * d - b * c) / 2
+        self._low = np.minimum(np.minimum(first, second), third).T.copy()
+        self._high = np.maximum(np.maximum(first, second), third).T.copy()
+
+    def touching(self, box: Floats, among: Ints) -> Ints:
+        """Those of some triangles whose bounding boxes overlap a box."""
+        (x_low, y_low), (x_high, y_high) = self._low[:, among], self._high[:, among]
+        return among[(x_low < box[1, 0]) & (y_low < box[1, 1]) & (x_high > box[0, 0]) & (y_high > box[0, 1])]
