@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +23,7 @@ MIN_GRID_SIDE = 6
 """A quintic spline needs six nodes."""
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Numbers = Annotated[list[Number], Field(fail_fast=True)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_LENGTH)]
 Parameters = Annotated[dict[Name, Number], Field(max_length=MAX_PARAMETERS)]
@@ -71,8 +73,8 @@ class Grid(Value):
 
     columns: tuple[Name, Name] | None = None
     """The names that the file gave to the two coordinates."""
-    axes: tuple[list[Number], list[Number]]
-    energies: list[list[Number]]
+    axes: tuple[Numbers, Numbers]
+    energies: Annotated[list[Numbers], Field(fail_fast=True)]
     """`energies[i][j]` is at (`axes[0][i]`, `axes[1][j]`)."""
 
     @model_validator(mode="after")
@@ -89,7 +91,7 @@ class Grid(Value):
             raise ValueError(f"energies must be {rows} lists of {columns} numbers, to match the axes")
         return self
 
-    @property
+    @cached_property
     def id(self) -> str:
         """A digest of the content."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]

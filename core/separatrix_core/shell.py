@@ -91,7 +91,7 @@ class Shell:
         return np.concatenate(nodes), np.cumsum(cells)
 
     def to_json(self) -> dict[str, Any]:
-        """On [breaks[i], breaks[i + 1]], `centre[i]` and `square[i]` are polynomials in q − breaks[i], highest first."""
+        """On [breaks[i], breaks[i + 1]], `centre[i]` and `square[i]` are `polyval` coefficients in q − breaks[i]."""
         centre, square = self.profile.c.T.tolist()
         return {
             "pieces": [list(piece) for piece in self.pieces],

@@ -46,7 +46,8 @@ def find_shell(
 
     def margin(q: Floats) -> Floats:
         centre, square = profile(q)
-        return np.nan_to_num(square - (centre - np.clip(centre, *bounds)) ** 2 if bounds else square, nan=-np.inf)
+        room: Floats = square - (centre - np.clip(centre, *bounds)) ** 2 if bounds else square
+        return np.nan_to_num(room, nan=-np.inf)
 
     with np.errstate(all="ignore"):
         if span is None:
@@ -117,7 +118,7 @@ def _fit(profile: Profile, pieces: list[tuple[float, float]]) -> PPoly:
     x = (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
     powers = np.vander(x, FIT_DEGREE + 1)
     fitted: dict[float, Floats] = {}
-    edges = np.linspace(*np.transpose(pieces), 9)
+    edges = np.array([np.linspace(start, end, 9) for start, end in pieces]).T
     starts, ends = edges[:-1].ravel(), edges[1:].ravel()
     allowed = None
     for halvings in range(MAX_HALVINGS + 1):

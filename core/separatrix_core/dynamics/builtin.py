@@ -41,7 +41,7 @@ BUILT_IN = {
     ),
     "caldera": Definition(
         description="A flat-bottomed crater with two low saddles, and two high ones at E = 27.01.",
-        citation="P. Collins, Z. C. Kramer, B. K. Carpenter, G. S. Ezra and S. Wiggins, J. Chem. Phys. 141, 034111 (2014)",
+        citation="P. Collins et al., J. Chem. Phys. 141, 034111 (2014)",
         hamiltonian="(p_x^2 + p_y^2)/2 + c1*(x^2 + y^2) + c2*y - c3*(x^4 + y^4 - 6*x^2*y^2)",
         parameters={"c1": 5, "c2": 3, "c3": -0.3},
         energy=30.0,

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from separatrix_core.arrays import Floats
+from separatrix_core.arrays import Floats, Ints
 from separatrix_core.classes import TrajectoryClass
 from separatrix_core.dynamics.flow import Flow, Watch
+from separatrix_core.dynamics.orbits.roaming import orbit_surface
 from separatrix_core.dynamics.system import Definition, Q, System
 from separatrix_core.errors import InputError
 
@@ -37,7 +38,7 @@ def last_turning_radius(system: System, energy: float) -> float | None:
     A trajectory turns where p_r = 0 and the radial force points inward, and the energy then fixes p_θ.
     """
 
-    def turns(radii: Floats) -> Floats:
+    def turns(radii: Floats) -> Ints:
         r, theta = (grid.ravel() for grid in np.meshgrid(radii, np.linspace(0, np.pi / 2, 17), indexing="ij"))
         mass, _, potential = system.form(np.column_stack([r, theta]))
         with np.errstate(all="ignore"):
@@ -112,4 +113,5 @@ CHESNAVICH = Definition(
     surfaces=(3, 4, 5, 6),
     exits=default_exits,
     return_on="any",
+    orbit_surface=orbit_surface,
 )

@@ -30,7 +30,7 @@ class Watch:
     limit: int = 0
     """The crossing that ends the trajectory; 0 for none."""
     group: int | None = None
-    """A crossing counts only while the other expressions of its group are above their levels."""
+    """A crossing counts only while the other expressions of its group, listed together, are above their levels."""
 
 
 class Flow:
@@ -51,13 +51,16 @@ class Flow:
             slope = evaluate(factor, system.values)
             if gauge not in components:
                 components.append(gauge)
+            group = [k for k, each in enumerate(watches) if watch.group is not None and each.group == watch.group]
+            group = group or [index]
             self.events[index] = (
                 components.index(gauge),
                 (watch.level - evaluate(offset, system.values)) / slope,
                 abs((watch.period or 0) / slope),
                 watch.direction * np.sign(slope),
                 watch.limit,
-                -1 - index if watch.group is None else watch.group,
+                group[0],
+                group[-1] + 1,
                 np.sign(slope),
             )
         gauges = components[len(STATE) :]

@@ -1,4 +1,4 @@
-"""Parse users' formulas and inequalities into SymPy trees. The text is never evaluated: only this grammar builds nodes."""
+"""Parse users' formulas and inequalities into SymPy trees. Only this grammar builds nodes; no text is evaluated."""
 
 import difflib
 import math
@@ -215,7 +215,7 @@ class _Parser:
             self.fail(f"unknown function {token!r}; use {', '.join(FUNCTIONS)}", start)
         similar = difflib.get_close_matches(token, self.names, n=1)
         remedy = f"did you mean {similar[0]!r}?" if similar else "declare it in coordinates, momenta or parameters"
-        self.fail(f"unknown name {token!r} ({remedy})", start)
+        return self.fail(f"unknown name {token!r} ({remedy})", start)
 
     def call(self, name: str, start: int) -> sp.Expr:
         arguments = [self.value(node, index) for _, index, node in self.series(self.union, ",")]

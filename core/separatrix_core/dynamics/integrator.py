@@ -5,6 +5,7 @@ result never depends on the rest of the batch. The integrator knows nothing of H
 event is one component of the state crossing a level.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,8 +20,9 @@ from separatrix_core.samples import NOT_FINITE, STEP_COLLAPSED, TIMEOUT, TOO_MAN
 
 MAX_STEPS = 200_000
 """For one trajectory in one direction: some ten thousand oscillations."""
-SAFETY, MIN_FACTOR, MAX_FACTOR = 0.85, 0.2, 5.0
-FIRST_STEP = 2.5
+SAFETY, MIN_FACTOR, MAX_FACTOR = 0.65, 0.2, 5.0
+"""Well below the textbook 0.9: at equal error, fewer steps are rejected and fewer taken in all."""
+FIRST_STEP = 1.2
 """In units of tolerance^(1/8) times the time that the state takes to change by its scale."""
 SMALLEST_STEP = 1e-14
 """Relative to the time so far."""
@@ -33,7 +35,8 @@ EVENT = np.dtype(
         ("period", np.float64),  # If not 0, the level repeats.
         ("direction", np.int64),  # The sign of the component's velocity at a crossing that counts, or 0 for either.
         ("limit", np.int64),  # The crossing that ends the trajectory, or 0 for none.
-        ("group", np.int64),  # A crossing counts only while the other events of its group...
+        ("guards_start", np.int64),  # A crossing counts only while the other events in this range...
+        ("guards_stop", np.int64),
         ("side", np.int64),  # ...are on this side of their levels.
     ],
     align=True,
@@ -63,19 +66,31 @@ class Flight(NamedTuple):
 
 
 class _Lanes(NamedTuple):
+    """The integrator's whole state: unless said otherwise, a value for each lane."""
+
     trajectory: Ints
     steps: Ints
     logged: Ints
     near: Ints
+    """The events that the step may cross."""
+    listed: Ints
+    """Lanes that need a closer look."""
+    duration: Floats
+    rate: Floats
+    """The squared speed of the state, in allowed errors."""
     time: Floats
     size: Floats
+    """Of the next step."""
     h: Floats
+    """This step, signed."""
     low: Floats
     high: Floats
     errors: Floats
     work: Floats
+    """See `stepper`."""
     stack: Floats
     found: Floats
+    """Room for the search for one lane's crossings."""
 
 
 def integrate(
@@ -106,19 +121,21 @@ def integrate(
         np.zeros((count, keep)),
         np.zeros((count, keep, components)),
     )
-    lanes = _Lanes(
-        *np.zeros((4, LANES), np.int64),
-        *np.zeros((5, LANES)),
-        errors=np.zeros((2, LANES)),
-        work=_aligned_zeros(components, ROWS, LANES),
-        stack=np.zeros(bernstein.SCRATCH_SHAPE),
-        found=np.zeros((MAX_CROSSINGS_A_STEP, 3)),
-    )
+    shapes: dict[str, tuple[int, ...]] = {
+        "errors": (2, LANES),
+        "stack": bernstein.SCRATCH_SHAPE,
+        "found": (MAX_CROSSINGS_A_STEP, 3),
+    }
+    shapes["work"] = (components, ROWS, LANES)
+    kinds = {name: np.int64 if kind is Ints else np.float64 for name, kind in _Lanes.__annotations__.items()}
+    lanes = _Lanes(**{name: _aligned_zeros(shapes.get(name, (LANES,)), kind) for name, kind in kinds.items()})
     _run(
         _addresses(field, 0),
         _addresses([gauges], components - gauges.outputs) if gauges else _addresses([], 0),
         events,
-        *(np.require(array, np.float64, "CW") for array in (starts, durations, scales * tolerance)),
+        np.require(starts, np.float64, ["C", "W"]),
+        np.array(durations, np.float64),
+        scales * tolerance,
         tolerance,
         lanes,
         flight,
@@ -130,10 +147,10 @@ def _addresses(kernels: Sequence[Kernel], first_output: int) -> Ints:
     return np.array([[each.address, each.data.ctypes.data, first_output] for each in kernels], np.int64).reshape(-1, 3)
 
 
-def _aligned_zeros(*shape: int) -> Floats:
+def _aligned_zeros(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + 8)
+    size = math.prod(shape)
+    spare: NDArray[Any] = np.zeros(size + 8, kind)
     return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
@@ -149,75 +166,102 @@ def _run(
     lanes: _Lanes,
     flight: Flight,
 ) -> None:
-    work, errors, factors = lanes.work, lanes.errors[0], lanes.errors[1]
-    first_step = FIRST_STEP * tolerance ** (1 / 8) / tolerance
     for lane in range(LANES):
-        _load(lanes, lane, lane, starts)
+        _load(lanes, lane, lane, starts, durations)
     waiting, unfinished = LANES, len(starts)
     while unfinished:
-        apply(field, work, START, 0)
-        for lane in range(LANES):
-            n = lanes.trajectory[lane]
-            if n < len(starts):
-                if lanes.steps[lane] == 0:
-                    lanes.size[lane] = first_step / _rate(work, lane, allowed)
-                lanes.h[lane] = np.copysign(min(abs(durations[n]) - lanes.time[lane], lanes.size[lane]), durations[n])
-        step(field, gauges, work, lanes.h, allowed, tolerance, lanes.errors)
-        for lane in range(LANES):
-            factor = SAFETY / np.sqrt(np.sqrt(np.sqrt(np.sqrt(errors[lane]))))
-            factors[lane] = min(factor, MAX_FACTOR) if factor > MIN_FACTOR else MIN_FACTOR
+        apply(field, lanes.work, START, 0)
+        _choose_steps(lanes, allowed, FIRST_STEP * tolerance ** (1 / 8) / tolerance)
+        step(field, gauges, lanes.work, lanes.h, allowed, tolerance, lanes.errors)
         _screen(events, lanes)
-
+        # Most lanes just move on, all at once. The few with something to settle are listed, without branching.
+        count = 0
         for lane in range(LANES):
-            n = lanes.trajectory[lane]
-            if n >= len(starts):
-                continue
-            lanes.steps[lane] += 1
-            size = abs(lanes.h[lane])
-            lanes.size[lane] = size * factors[lane]
-            ending, x = -1, 1.0
-            if errors[lane] <= 1:
-                if lanes.near[lane]:
-                    ending, x = _cross(events, lanes, lane, flight)
-                ended = ending >= 0 or size >= abs(durations[n]) - lanes.time[lane]
-                ending = ending if ending >= 0 else TIMEOUT
-                lanes.time[lane] = abs(durations[n]) if ended and ending == TIMEOUT else lanes.time[lane] + x * size
-                for component in range(len(work)):
-                    value = _at(work, component, lane, x) if x < 1 else work[component, END, lane]
-                    work[component, START, lane] = value
-            else:
-                ended = not size > SMALLEST_STEP * lanes.time[lane] or not np.isfinite(_rate(work, lane, allowed))
-                ending = STEP_COLLAPSED if np.isfinite(errors[lane]) else NOT_FINITE
-            if not ended and lanes.steps[lane] >= MAX_STEPS:
-                ended, ending = True, TOO_MANY_STEPS
-            if ended:
-                flight.ending[n], flight.time[n] = ending, lanes.time[lane]
-                for component in range(len(work)):
-                    flight.state[n, component] = work[component, START, lane]
-                _load(lanes, lane, waiting, starts)
-                waiting, unfinished = waiting + 1, unfinished - 1
+            lanes.listed[count] = lane
+            count += (lanes.trajectory[lane] < len(starts)) & (lanes.near[lane] != 0)
+        ended = 0
+        for k in range(count):
+            lane = lanes.listed[k]
+            lanes.listed[ended] = lane
+            ended += _settle(events, lanes, lane, flight)
+        _advance(lanes)
+        for k in range(ended):
+            _load(lanes, lanes.listed[k], waiting + k, starts, durations)
+        waiting, unfinished = waiting + ended, unfinished - ended
 
 
 @compiled
-def _load(lanes: _Lanes, lane: int, n: int, starts: Floats) -> None:
+def _load(lanes: _Lanes, lane: int, n: int, starts: Floats, durations: Floats) -> None:
     """Put trajectory n in a lane. With none left the lane holds NaNs, which costly fields skip."""
     lanes.trajectory[lane], lanes.steps[lane], lanes.logged[lane], lanes.time[lane] = n, 0, 0, 0.0
+    lanes.duration[lane] = durations[n] if n < len(starts) else 0.0
     for component in range(len(lanes.work)):
         lanes.work[component, START, lane] = starts[n, component] if n < len(starts) else np.nan
 
 
 @compiled
-def _rate(work: Floats, lane: int, allowed: Floats) -> float:
-    total = 0.0
-    for component in range(len(work)):
-        total += (work[component, 0, lane] / allowed[component]) ** 2
-    return float(np.sqrt(total))
+def _choose_steps(lanes: _Lanes, allowed: Floats, first_step: float) -> None:
+    rate, h, size, steps = lanes.rate, lanes.h, lanes.size, lanes.steps
+    for lane in range(LANES):
+        rate[lane] = 0.0
+    for component in range(len(allowed)):
+        slope, weight = lanes.work[component, 0], 1 / allowed[component]
+        for lane in range(LANES):
+            rate[lane] += (slope[lane] * weight) ** 2
+    for lane in range(LANES):
+        wanted = size[lane] if steps[lane] else first_step / np.sqrt(rate[lane])
+        left = abs(lanes.duration[lane]) - lanes.time[lane]
+        h[lane] = np.copysign(wanted if wanted < left else left, lanes.duration[lane])
+
+
+@compiled
+def _trouble(lanes: _Lanes, lane: int) -> int:
+    """Why a lane cannot go on after this step, whatever it crosses; or 0."""
+    size, time, error = abs(lanes.h[lane]), lanes.time[lane], lanes.errors[0, lane]
+    out_of_time = (error <= 1) & (size >= abs(lanes.duration[lane]) - time)
+    # Rejected steps give up sooner, since it is they that show the reason.
+    stuck = (size <= SMALLEST_STEP * time * (0.01 if error <= 1 else 1)) | (not lanes.rate[lane] < np.inf)
+    reason = STEP_COLLAPSED if error < np.inf else NOT_FINITE
+    return TIMEOUT if out_of_time else reason if stuck else TOO_MANY_STEPS if lanes.steps[lane] >= MAX_STEPS else 0
+
+
+@compiled
+def _settle(events: Any, lanes: _Lanes, lane: int, flight: Flight) -> bool:
+    """Deal with a lane's crossings and troubles. Returns whether its trajectory has ended."""
+    n, accepted = lanes.trajectory[lane], lanes.errors[0, lane] <= 1
+    ending, x = _cross(events, lanes, lane, flight) if accepted else (-1, 0.0)
+    if ending < 0:
+        ending = _trouble(lanes, lane)
+        if not ending:
+            return False
+    flight.ending[n] = ending
+    flight.time[n] = abs(lanes.duration[lane]) if ending == TIMEOUT else lanes.time[lane] + x * abs(lanes.h[lane])
+    for component in range(len(lanes.work)):
+        flight.state[n, component] = (
+            _at(lanes.work, component, lane, x) if accepted else lanes.work[component, START, lane]
+        )
+    return True
+
+
+@compiled
+def _advance(lanes: _Lanes) -> None:
+    """Move the lanes whose step was accurate enough, and size every lane's next step from its error."""
+    errors = lanes.errors[0]
+    for component in range(len(lanes.work)):
+        rows = lanes.work[component]
+        for lane in range(LANES):
+            before, after = rows[START, lane], rows[END, lane]
+            rows[START, lane] = after if errors[lane] <= 1 else before
+    for lane in range(LANES):
+        size, factor = abs(lanes.h[lane]), SAFETY / np.sqrt(np.sqrt(np.sqrt(np.sqrt(errors[lane]))))
+        lanes.size[lane] = size * (MAX_FACTOR if factor > MAX_FACTOR else factor if factor > MIN_FACTOR else MIN_FACTOR)
+        lanes.time[lane] += size if errors[lane] <= 1 else 0.0
+        lanes.steps[lane] += 1
 
 
 @compiled
 def _at(work: Floats, component: int, lane: int, x: float) -> float:
-    value: float = bernstein.evaluate(work[component, START:, lane], x)[0]
-    return value
+    return bernstein.evaluate(work[component, START:, lane], x)[0]
 
 
 @compiled
@@ -232,17 +276,20 @@ def _hull(rows: Floats, lane: int) -> tuple[float, float]:
 
 @compiled
 def _screen(events: Any, lanes: _Lanes) -> None:
-    """Mark each lane with the events whose levels lie within its control points: bit e % 64 for event e."""
+    """Mark each lane with the events whose levels lie within its control points: bit e % 64 for event e.
+
+    A bit only asks for a closer look, so a lane in trouble gets one too.
+    """
     near, low, high = lanes.near, lanes.low, lanes.high
     for lane in range(LANES):
-        near[lane] = 0
+        near[lane] = _trouble(lanes, lane) != 0
     for e in range(len(events)):
         component, level, period = events[e].component, events[e].level, events[e].period
         if e == 0 or component != events[e - 1].component:
             rows = lanes.work[component]
             for lane in range(LANES):
                 low[lane], high[lane] = _hull(rows, lane)
-        bit = 1 << (e % 64)
+        bit = 1 << (e & 63)
         if period:
             for lane in range(LANES):
                 # The margin leaves rounding at the ends of the range to the exact search.
@@ -258,7 +305,7 @@ def _locate(events: Any, lanes: _Lanes, lane: int) -> int:
     """Fill `lanes.found` with the step's crossings as rows [fraction of the step, ±1, event], and count them."""
     work, found, count = lanes.work, lanes.found, 0
     for e in range(len(events)):
-        if not lanes.near[lane] >> (e % 64) & 1:
+        if not lanes.near[lane] >> (e & 63) & 1:
             continue
         event = events[e]
         first, last = 0, 0
@@ -270,7 +317,7 @@ def _locate(events: Any, lanes: _Lanes, lane: int) -> int:
             level = event.level + turn * event.period
             for k in range(DEGREE + 1):
                 lanes.stack[0, k] = work[event.component, START + k, lane] - level
-            before, count = count, bernstein.roots(lanes.stack, found, count)
+            before, count = count, bernstein.roots(lanes.stack, event.direction * lanes.h[lane], found, count)
             for row in range(before, count):
                 found[row, 2] = e
     return count
@@ -288,11 +335,10 @@ def _cross(events: Any, lanes: _Lanes, lane: int, flight: Flight) -> tuple[int, 
         x, direction, e = found[row, 0], found[row, 1] * np.sign(h), int(found[row, 2])
         found[row, 0] = np.inf
         event = events[e]
-        counts = direction * event.direction >= 0
-        for other in range(len(events)):
+        counts = True
+        for other in range(event.guards_start, event.guards_stop):
             guard = events[other]
-            if counts and other != e and guard.group == event.group:
-                counts = (_at(work, guard.component, lane, x) - guard.level) * guard.side >= 0
+            counts &= other == e or (_at(work, guard.component, lane, x) - guard.level) * guard.side >= 0
         if not counts:
             continue
         flight.counts[n, e] += 1

@@ -1,6 +1,6 @@
 """Check that a declared period is one, since points a period apart are treated as the same."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,9 @@ RELATIVE_TOLERANCE = 1e-6
 CHECKED_STATES = 256
 
 
-def check_periods(system: System, exits: Exits, surfaces: Sequence[Surface], typical: Floats) -> bool:
+def check_periods(
+    system: System, exits: Exits, heights: Callable[[Floats], Floats], surfaces: Sequence[Surface], typical: Floats
+) -> bool:
     """Raise unless H has the periods, and the exits have those of the points. Returns whether they have them all.
 
     An exit may count the turns of an angle that every surface fixes, as θ > π does from θ = 0.
@@ -23,7 +25,6 @@ def check_periods(system: System, exits: Exits, surfaces: Sequence[Surface], typ
         return True
     random = np.random.default_rng(0)
     states = typical[random.integers(len(typical), size=CHECKED_STATES)]
-    inequalities = system.compile([watch.expression for watch in exits.watches])
     everywhere = True
     for axis, (name, period) in enumerate(zip(system.coordinates, system.periods, strict=True)):
         if period is None:
@@ -34,7 +35,7 @@ def check_periods(system: System, exits: Exits, surfaces: Sequence[Surface], typ
             raise InputError(
                 f"system.periods.{name}", f"H changes when {name} grows by {period:.6g}; give its true period"
             )
-        for fate, before, after in zip(exits.fates, inequalities(states.T), inequalities(turned.T), strict=True):
+        for fate, before, after in zip(exits.fates, heights(states).T, heights(turned).T, strict=True):
             if _differ(before, after):
                 everywhere = False
                 if any(surface.free == axis for surface in surfaces):

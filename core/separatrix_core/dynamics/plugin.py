@@ -19,7 +19,7 @@ EnergyAndGradient = Callable[..., tuple[Floats, Floats]]
 
 
 def numpy_potential(
-    function: EnergyAndGradient, *, domain: Sequence[Sequence[float]], tolerance: float = 1e-7
+    function: EnergyAndGradient, *, domain: Sequence[Sequence[float]], tolerance: float = 1e-6
 ) -> Callable[[System], "CallablePotential"]:
     """The `potential` of a `Definition`, from a callable.
 
@@ -51,9 +51,8 @@ class CallablePotential:
         return self._evaluate(q)[0]
 
     def _push(self, lanes: int, stride: int, inputs: int, outputs: int, _: int) -> None:
-        state, slope = (
-            np.frombuffer((ctypes.c_double * (3 * stride + lanes)).from_address(each)) for each in (inputs, outputs)
-        )
+        rows = ctypes.c_double * (3 * stride + lanes)
+        state, slope = (np.ctypeslib.as_array(rows.from_address(each)) for each in (inputs, outputs))
         gradient = np.full((lanes, 2), np.nan)
         # An exception cannot pass through compiled code. NaNs end the batch quickly, and `check` raises it.
         if not hasattr(self._raised, "error"):

@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +10,22 @@ import numpy as np
 from separatrix_core.arrays import Floats, Ints
 from separatrix_core.classes import Classes
 from separatrix_core.dynamics.catalogue import system_of
-from separatrix_core.dynamics.crossings import shared_crossings
+from separatrix_core.dynamics.crossings import Crossings, shared_crossings
 from separatrix_core.dynamics.exits import Exits
 from separatrix_core.dynamics.flow import Flow
 from separatrix_core.dynamics.integrator import Flight
 from separatrix_core.dynamics.periodicity import check_periods
 from separatrix_core.dynamics.surface import Surface
 from separatrix_core.dynamics.symmetry import Symmetry, prove_symmetries
-from separatrix_core.manifolds.chesnavich import dividing_surface
-from separatrix_core.request import OrbitSection, Physics, Section
+from separatrix_core.dynamics.system import System
+from separatrix_core.errors import InputError
+from separatrix_core.request import Grid, OrbitSection, Physics, Section, TableSystem
 from separatrix_core.samples import BACKWARD, FORWARD, NOT_ASKED, RETURN, Samples
 
 CACHED_PROBLEMS = 16
 CHUNK = 4096
 """Trajectories integrated at a time, so that their arrays stay in the processor's cache."""
-DRIFT_LIMIT, TIGHTER = 1000.0, 1e-3
+DRIFT_LIMIT, TIGHTER = 100.0, 1e-3
 """A trajectory whose energy drifts by this many tolerances, as in a near-collision, is redone that much tighter."""
 
 _DIRECTIONS = {"both": (FORWARD, BACKWARD), "forward": (FORWARD,), "backward": (BACKWARD,)}
@@ -37,7 +39,9 @@ class Problem:
     @staticmethod
     def of(physics: Physics) -> "Problem":
         """The problem of a request that `resolve` has filled in. Recent ones are kept."""
-        key = physics.model_dump_json(include=set(Physics.model_fields))
+        key = physics.model_dump_json(include=set(Physics.model_fields), exclude={"system": {"table"}})
+        if isinstance(physics.system, TableSystem) and isinstance(physics.system.table, Grid):
+            key += physics.system.table.id
         with _cache_lock:
             problem = _cache.get(key)
         problem = problem or Problem(physics)
@@ -55,12 +59,7 @@ class Problem:
         self.system = system = system_of(physics.system)
         self.energy, self.max_time, self.costly = physics.energy, physics.max_time, system.costly
         self.directions = _DIRECTIONS[physics.directions]
-        self.surfaces = tuple(
-            Surface(system, self.energy, each, f"surfaces[{k}]")
-            if isinstance(each, Section)
-            else dividing_surface(system, self.energy, each.orbit, each, f"surfaces[{k}]")
-            for k, each in enumerate(sections)
-        )
+        self.surfaces = tuple(_surface(system, self.energy, each, f"surfaces[{k}]") for k, each in enumerate(sections))
         self.regions = Exits(system, physics.exits)
         self.exits = self.regions.names
         self.classes = Classes.of(self.exits, self.directions, system.definition.classes)
@@ -70,8 +69,8 @@ class Problem:
         probes = [surface.lift(surface.probes()) for surface in self.surfaces]
         self.typical: Floats = np.concatenate(probes)
         """States from all over the surfaces."""
-        self._exits_wrap = check_periods(system, self.regions, self.surfaces, self.typical)
         self._flow = Flow(system, returns + self.regions.watches, self.typical)
+        self.exits_wrap = check_periods(system, self.regions, self._exit_heights, self.surfaces, self.typical)
         for k, (surface, states) in enumerate(zip(self.surfaces, probes, strict=True)):
             self.regions.refuse_starts(self._entered(states), surface.project(states), k, surface)
         self._energy_scale = float(np.median(self.energy - system.potential(self.typical[:, :2])))
@@ -86,8 +85,8 @@ class Problem:
 
         With `crossings`, the result also holds the points on other surfaces that share a trajectory's fates.
         """
-        surfaces = np.broadcast_to(surfaces, len(points))
-        keep = len(self.surfaces) - 1 if crossings and self._exits_wrap else 0
+        surfaces = np.broadcast_to(surfaces, len(points)).astype(np.int8)
+        keep = len(self.surfaces) - 1 if crossings and self.exits_wrap else 0
         return Samples.concatenate(
             self._trace(surfaces[start : start + CHUNK], points[start : start + CHUNK], first + start, keep)
             for start in range(0, len(points), CHUNK)
@@ -101,8 +100,11 @@ class Problem:
         start = self.surfaces[surface].lift(self.surfaces[surface].shell.wrap(points))[0]
         return times, Flow(self.system, [], self.typical).path(start, times)
 
+    def _exit_heights(self, states: Floats) -> Floats:
+        return self._flow.heights(states)[:, len(self.surfaces) :]
+
     def _entered(self, states: Floats) -> Ints:
-        return self.regions.holding(self._flow.heights(states)[:, len(self.surfaces) :])
+        return self.regions.holding(self._exit_heights(states))
 
     def _fly(self, surfaces: Ints, states: Floats, keep: int) -> tuple[Flight, Floats]:
         """Every leg of every trajectory, and its energy error."""
@@ -126,43 +128,50 @@ class Problem:
     def _trace(self, surfaces: Ints, points: Floats, first: int, keep: int) -> Samples:
         count, legs = len(points), len(self.directions)
         states = np.empty((count, 4))
-        for k, surface in enumerate(self.surfaces):
-            if len(here := np.flatnonzero(surfaces == k)):
-                states[here] = surface.lift(surface.shell.wrap(points[here]))
+        for surface, here in self._by_surface(surfaces):
+            states[here] = surface.lift(surface.shell.wrap(points[here]))
         flight, drift = self._fly(surfaces, states, keep)
         # An exit too small for the probes to have met ends a trajectory that starts in it.
         if len(inside := np.flatnonzero((entered := np.repeat(self._entered(states), legs)) >= 0)):
             flight.ending[inside], flight.time[inside] = len(self.surfaces) + entered[inside], 0
             flight.log_event[inside], drift[inside] = -1, 0
 
-        rows, spans = np.empty((count * (1 + legs * keep), 3), np.int64), np.empty((count * (1 + legs * keep), legs))
+        room = count * (1 + legs * keep)
+        rows = Crossings(*(np.empty(room, kind) for kind in ("i4", "?", "i1", "4f8", (np.float64, (legs,)))))
         directions = np.array([surface.section.direction for surface in self.surfaces])
-        found = shared_crossings(flight, legs, directions, self.max_time, rows, spans)
-        trajectory, leg, entry = rows[:found].T
-        launched = entry < 0
-        free = np.flatnonzero(~launched)
-        logged = (trajectory[free] * legs + leg[free]) * keep + entry[free]
-        on, at = surfaces[trajectory].astype(np.int8), states.take(trajectory, axis=0)
-        on[free] = flight.log_event.take(logged)
-        at[free] = flight.log_state.reshape(-1, flight.state.shape[1]).take(logged, axis=0)[:, :4]
+        found = shared_crossings(flight, surfaces, states, directions, self.max_time, rows)
+        trajectory, launched, on, at, spans = Crossings._make(column[:found] for column in rows)
         projected, wanted = np.empty((found, 2)), np.ones(found, np.bool_)
-        for k, surface in enumerate(self.surfaces):
-            here = np.flatnonzero(on == k)
-            projected[here] = surface.project(at.take(here, axis=0))
+        for surface, here in self._by_surface(on):
+            projected[here] = surface.project(at[here])
             if surface.section.bounds:
                 wanted[here] = launched[here] | surface.shell.contains(projected[here])
 
         fates, times = np.full((count, 2), NOT_ASKED, np.int8), np.zeros((found, 2))
         endings = np.where(flight.ending < 0, flight.ending, self._fate_of_event[np.maximum(flight.ending, 0)])
-        for column, direction in enumerate(self.directions):
-            fates[:, direction], times[:, direction] = endings[column::legs], spans[:found, column]
+        for leg, direction in enumerate(self.directions):
+            fates[:, direction], times[:, direction] = endings[leg::legs], spans[:, leg]
         samples = Samples(
-            trajectory=(first + trajectory).astype(np.int32),
+            trajectory=trajectory + first,
             launched=launched,
             surface=on,
             points=projected,
             fates=fates.take(trajectory, axis=0),
             times=times,
-            energy_error=np.nan_to_num(np.fmax(drift[::legs], drift[legs - 1 :: legs]))[trajectory],
+            energy_error=np.nan_to_num(np.fmax(drift[::legs], drift[legs - 1 :: legs])).take(trajectory),
         )
         return samples if wanted.all() else samples[wanted]
+
+    def _by_surface(self, indices: Ints) -> Iterator[tuple[Surface, Ints | slice]]:
+        """Each surface that occurs, with its rows."""
+        for k, surface in enumerate(self.surfaces):
+            if len(rows := np.flatnonzero(indices == k)):
+                yield surface, slice(None) if len(rows) == len(indices) else rows
+
+
+def _surface(system: System, energy: float, section: Section | OrbitSection, source: str) -> Surface:
+    if isinstance(section, Section):
+        return Surface(system, energy, section, source)
+    if system.definition.orbit_surface is None:
+        raise InputError(source, f"this system has no {section.orbit!r} orbit; give a coordinate and a value")
+    return system.definition.orbit_surface(system, energy, section, source)

@@ -33,7 +33,7 @@ class TabulatedPotential:
     """Interpolates a grid. Only the step that finds the table's edge looks past it, and nothing of that is kept."""
 
     costly = False
-    tolerance = 1e-7
+    tolerance = 1e-6
     """Tighter than any table is true to its potential."""
 
     def __init__(self, grid: Grid, system: System) -> None:

@@ -4,8 +4,9 @@ The coefficients are SciPy's (Hairer, Nørsett and Wanner, *Solving Ordinary Dif
 leaves its seventh-order interpolant in Bernstein form, whose control points bound the whole curve.
 """
 
+from collections.abc import Callable
 from math import comb
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -31,8 +32,16 @@ ROWS = ZERO + 1
 
 _END_STAGE = DOP853.n_stages
 
-# Without its runtime Numba cannot allocate, but it spares counting references to every array in every call.
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile with Numba, once for each installation, into one piece with its callers.
+
+    Without its runtime Numba cannot allocate, but it spares counting references to every array.
+    """
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
+    return cast(Function, njit(function, _nrt=False, **options))
 
 
 def _weights() -> Floats:
@@ -48,6 +57,7 @@ def _weights() -> Floats:
         spare = DEGREE - rising - falling
         for j in range(spare + 1):
             weights[START + rising + j] += term * comb(spare, j) / comb(DEGREE, rising + j)
+    weights[END - 1] -= change  # This row is reached from END, with one term.
     weights[np.abs(weights) < 1e-15] = 0
     return weights
 
@@ -62,11 +72,11 @@ def _data(context: Any, builder: ir.IRBuilder, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _combine(
     _: Any, work: Any, component: Any, target: Any, base: Any, h: Any, terms: Any, slope: Any, weight: Any
 ) -> Any:
-    """Set a row to base + h Σ weight·slope. Spelled out in vectors, so that the sum of a whole block stays in registers."""
+    """Set a row to base + h Σ weight·slope. Written in vectors, so that a whole block's sum stays in registers."""
 
     def write(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         work, component, target, base, h, terms, slope, weight = (
@@ -90,7 +100,7 @@ def _combine(
     return types.void(work, types.int64, types.int64, types.int64, h, types.int64, slope, weight), write
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _call(_: Any, address: Any, inputs: Any, outputs: Any, data: Any) -> Any:
     """Call the block function at an address. Passing code as a number lets one cached stepper serve every system."""
 
@@ -125,7 +135,7 @@ def step(field: Ints, gauges: Ints, work: Floats, h: Floats, allowed: Floats, to
         apply(field, work, row, stage)
     apply(gauges, work, END, END)
     for row in range(START + 1, END):
-        _fill(work, row, START, h, row)
+        _fill(work, row, END if row == END - 1 else START, h, row)
     _fill(work, ERROR5, ZERO, h, ERROR5)
     _fill(work, ERROR3, ZERO, h, ERROR3)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import sympy as sp
@@ -15,11 +15,16 @@ from separatrix_core.dynamics.compiler import CACHED_PROGRAMS, Kernel, compile_k
 from separatrix_core.dynamics.formula import NAME, Region, parse_expression, parse_region
 from separatrix_core.errors import InputError
 
+if TYPE_CHECKING:
+    from separatrix_core.dynamics.surface import Surface
+    from separatrix_core.request import OrbitSection
+
 Q, P = sp.symbols("$q:2"), sp.symbols("$p:2")
 """Every system's coordinates and momenta. No parameter can have these names."""
 STATE = (*Q, *P)
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-7
+"""Moves a class boundary by about 1e-8 of the surface's size."""
 
 
 class Potential(Protocol):
@@ -75,6 +80,8 @@ class Definition:
     """Or a function of the system, the energy and the surfaces' values of the usual coordinate."""
     max_time: float = 100.0
     return_on: str = "same_direction"
+    orbit_surface: "Callable[[System, float, OrbitSection, str], Surface] | None" = None
+    """Builds a surface that is named by a periodic orbit, from the system, the energy, its request and its field."""
 
 
 class System:

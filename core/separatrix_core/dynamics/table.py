@@ -34,9 +34,10 @@ def read_grid(text: str) -> Grid:
         )
     if len(cells) < len(x) * len(y):
         raise InputError("table", _hole(x, y, i, j, cells[order], lines))
+    titles = [" ".join(name.split())[:MAX_NAME_LENGTH] for name in names or ()]
     try:
         return Grid(
-            columns=names and tuple(" ".join(names[k].split())[:MAX_NAME_LENGTH] for k in (first, second)),
+            columns=(titles[first], titles[second]) if titles else None,
             axes=(x.tolist(), y.tolist()),
             energies=values[order, energy].reshape(len(x), len(y)).tolist(),
         )
@@ -56,7 +57,7 @@ def _hole(x: Floats, y: Floats, i: Ints, j: Ints, cells: Ints, lines: Ints) -> s
         counts = np.bincount(index)
         if counts.min() == 1 and len(other) > 2:
             row = np.flatnonzero(index == counts.argmin())[0]
-            return f"only line {lines[row]} has the coordinate {axis[index[row]]:.10g}; put every row on one rectangular grid"
+            return f"only line {lines[row]} has the coordinate {axis[index[row]]:.10g}; put every row on one grid"
     missing = int(np.append(cells != np.arange(len(cells)), True).argmax())
     a, b = divmod(missing, len(y))
     beside = np.argmin(np.abs(i - a) * len(y) + np.abs(j - b))
