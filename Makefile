@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo serve test lint benchmark-tools openapi lock
+
+demo: .venv/installed  ## Run the paper's study over HTTP and save its figure
+	$(BIN)/separatrix run --energy 2 --figure chesnavich.png
+
+serve: .venv/installed  ## The API and the web page, on this machine alone
+	$(BIN)/separatrix serve
+
+test: .venv/dev-installed
+	$(BIN)/pytest
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark-tools: .venv/dev-installed  ## heyoka has wheels for Linux only
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt heyoka==7.13.2
+
+openapi: .venv/installed  ## Write the OpenAPI document again
+	$(BIN)/python -m separatrix_service.app > openapi/openapi.json
+
+lock:  ## Pin the dependencies of pyproject.toml again; needs uv
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header pyproject.toml -o requirements.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header pyproject.toml --group dev \
+		--constraint requirements.txt -o requirements-dev.txt
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	touch $@
+
+.venv/dev-installed: requirements-dev.txt .venv/installed
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+.env:  ## The secrets that docker-compose.yml needs; never overwritten
+	umask 077 && $(PYTHON) -c "import secrets; [print(f'{n}={secrets.token_hex(24)}') for n in ('SEPARATRIX_API_KEY', 'POSTGRES_PASSWORD', 'REDIS_PASSWORD')]" > $@
