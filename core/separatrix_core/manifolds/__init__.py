@@ -1,1 +1,1 @@
-"""Periodic orbits, their manifolds and dividing surfaces, and the kinds of trajectory that they define."""
+"""The manifolds and dividing surfaces of periodic orbits, and the kinds of trajectory that they define."""

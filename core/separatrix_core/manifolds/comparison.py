@@ -24,6 +24,8 @@ PROBES, COSTLY_PROBES = 512, 32
 """Points along an island at which distances are measured."""
 SIDESTEP = 1e-3
 """True classes are compared this far to either side of an island, as a share of the surface's size."""
+SMALL_ISLAND_STEPS = 10
+"""For an island smaller than this fraction of the surface, the step shrinks in proportion."""
 AREA_POINTS = 8192
 DRAW = 2**32 - 1
 """Of the seed's independent uniform samples: one that no audit reaches."""
@@ -65,7 +67,8 @@ class Judge:
         """How much of an island is a class boundary, and how far it is from the learned one, as `IslandProperties`."""
         shell = self.problem.surfaces[self.surface].shell
         points, normals = _spread([piece / self._size for piece in pieces], self._probes)
-        sides = shell.wrap(np.vstack([points + SIDESTEP * normals, points - SIDESTEP * normals]) * self._size)
+        step = SIDESTEP * min(1, SMALL_ISLAND_STEPS * np.ptp(points, axis=0).max()) * normals
+        sides = shell.wrap(np.vstack([points + step, points - step]) * self._size)
         # Along the shell's edge, the side beyond it is taken to be the sliver between the island and the edge.
         low, high = shell.limits(sides[:, 0])
         sides[:, 1] = np.clip(sides[:, 1], low + ON_EDGE * (high - low), high - ON_EDGE * (high - low))

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
+from separatrix_core.dynamics.chesnavich import CHESNAVICH
+from separatrix_core.dynamics.orbits.roaming import dividing_surface
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.errors import InputError
 from separatrix_core.manifolds import results
-from separatrix_core.manifolds.chesnavich import dividing_surface, is_chesnavich
 from separatrix_core.manifolds.comparison import Judge
 from separatrix_core.manifolds.islands import Manifolds
 from separatrix_core.manifolds.kinds import FLUX_TRAJECTORIES, Sorter
@@ -23,7 +24,7 @@ def manifold_documents(problem: Problem, request: StudyRequest, models: Mapping[
     middle = next((k for k, each in enumerate(request.surfaces or ()) if each == MIDDLE), None)
     if middle is None and any(each.family == "middle" for each in found.bottlenecks):
         try:
-            surfaces.append(dividing_surface(problem.system, problem.energy, "middle", MIDDLE, "surfaces"))
+            surfaces.append(dividing_surface(problem.system, problem.energy, "middle", "surfaces"))
             middle = len(surfaces) - 1
         except InputError:
             pass  # The orbit is no curve r = R(θ), as the kinds' document says.
@@ -45,7 +46,7 @@ def manifold_documents(problem: Problem, request: StudyRequest, models: Mapping[
 
 def kind_documents(problem: Problem, request: StudyRequest) -> dict[str, bytes]:
     """Each kind's flux, and the kinds within each class. Only Chesnavich's model has them."""
-    if not is_chesnavich(problem.system):
+    if problem.system.definition is not CHESNAVICH:
         return {}
     try:
         sorter = Sorter(problem)

@@ -100,10 +100,13 @@ class _Cut:
         nodes = np.linspace(0, 1, (COSTLY_FIRST_NODES if self.problem.costly else FIRST_NODES) + 1)
         firsts: list[Curve] = []
         for bottleneck, each in branches.items():
-            about = {"source": "exact", "manifold": manifold, "orbit": bottleneck.name, "family": bottleneck.family}
+            orbit = bottleneck.orbits[0]
+            about: dict[str, Any] = {"source": "exact", "manifold": manifold}
+            about |= {"orbit": bottleneck.name, "family": bottleneck.family}
             for island in self._islands(bottleneck, [partial(first.along, tube) for tube in each], nodes):
                 firsts += island.values()
-                self._add_first(about, bottleneck, list(island.values()), direction)
+                about["flux"] = abs(orbit.action) * len(island) * (2 if orbit.multiplier < 0 else 1)
+                self._add_first(about, list(island.values()), direction)
                 self._add_later(about, list(island), nodes, again)
         if self.judge and firsts:
             self._compare(self.judge, firsts, direction, max(lingering(each.orbits[0]) for each in branches))
@@ -130,17 +133,13 @@ class _Cut:
         else:
             yield from ({branch: curve} for branch, curve in arrived.items())
 
-    def _add_first(self, about: dict[str, Any], bottleneck: Bottleneck, curves: list[Curve], direction: int) -> None:
-        name = f"The {about['manifold']} manifold of {bottleneck.name!r}"
-        measured: dict[str, Any] = {"closed": all(curve.closed for curve in curves)}
-        if measured["closed"]:
-            orbit = bottleneck.orbits[0]
-            measured["area"] = abs(sum(curve.circulation() for curve in curves))
-            measured["flux"] = abs(orbit.action) * len(curves) * (2 if orbit.multiplier < 0 else 1)
-        else:
+    def _add_first(self, about: dict[str, Any], curves: list[Curve], direction: int) -> None:
+        name = f"The {about['manifold']} manifold of {about['orbit']!r}"
+        measured: dict[str, Any] = {}
+        if not all(curve.closed for curve in curves):
             self.notes.append(f"{name} reaches this surface only in part, so its island is in pieces and has no area.")
         if self.judge:
-            measured |= self.judge.distances([piece for curve in curves for piece in curve.pieces], direction)
+            measured = self.judge.distances([piece for curve in curves for piece in curve.pieces], direction)
             if (apart := 1 - measured.get("on_class_boundary", 1)) > NOTABLE:
                 self.notes.append(
                     f"{name} is no boundary between classes along {apart:.0%} of its length here: on both sides, "
@@ -179,6 +178,8 @@ class _Cut:
         family, manifold = about.get("family"), about["manifold"]
         label = f"{manifold} manifold, {family} orbit" if family else f"learned {manifold} manifold"
         label += f", order {order}" if order > 1 else ""
+        if about["source"] == "exact" and all(curve.closed for curve in curves):
+            about = about | {"closed": True, "area": abs(sum(curve.circulation() for curve in curves))}
         if lines := [piece.tolist() for curve in curves for piece in curve.pieces]:
             unresolved = fmean(curve.unresolved for curve in curves)
             properties = IslandProperties(label=label, order=order, unresolved=unresolved, **about)

@@ -9,15 +9,15 @@ import sympy as sp
 
 from separatrix_core.arrays import Floats, Ints
 from separatrix_core.audit import audit_points, proportion
+from separatrix_core.dynamics.chesnavich import CHESNAVICH
 from separatrix_core.dynamics.flow import Flow, Watch
 from separatrix_core.dynamics.integrator import Flight
+from separatrix_core.dynamics.orbits.roaming import STARTS, dividing_surface, needed_orbit
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.system import P, Q
 from separatrix_core.errors import InputError
 from separatrix_core.manifolds import results
-from separatrix_core.manifolds.chesnavich import STARTS, dividing_surface, is_chesnavich, needed_orbit
 from separatrix_core.manifolds.results import Kind
-from separatrix_core.request import OrbitSection
 from separatrix_core.summary import Estimate
 
 KINDS: Sequence[Kind] = get_args(Kind)
@@ -26,9 +26,12 @@ DIRECT, ROAMING, ISOMERISATION, NON_REACTIVE, ASSOCIATION, BOUND, UNDECIDED = ra
 FLUX_TRAJECTORIES, SURFACE_POINTS = 40_000, 4000
 DRAW = 2**32 - 2
 """Of the seed's independent uniform samples: one that no audit reaches."""
+TOLERANCE = 1e-10
+"""Tighter than a class needs, since these trajectories are followed through many chaotic returns."""
 PATIENCE = 500
 """In periods of the outer orbit, near which trajectories linger."""
-MOST_CROSSINGS = 500
+MOST_CROSSINGS = 16 * PATIENCE
+"""Room for the log of one leg, in which the inner surface's guard has four entries a turn."""
 PATH_STEP, FEWEST_PATH_STATES, MOST_PATH_STATES = 0.01, 400, 4000
 """The step is in periods of the outer orbit."""
 
@@ -50,12 +53,11 @@ class Sorter:
 
     def __init__(self, problem: Problem) -> None:
         """Raises `InputError` where a family has no orbit."""
-        if not is_chesnavich(problem.system):
+        if problem.system.definition is not CHESNAVICH:
             raise InputError("system", "kinds of trajectory are defined by Chesnavich's orbits; use 'chesnavich'")
         self.problem = problem
-        outward = OrbitSection(orbit="middle")
         self.inner, self.middle, self.outer = (
-            dividing_surface(problem.system, problem.energy, family, outward, "energy") for family in STARTS
+            dividing_surface(problem.system, problem.energy, family, "energy") for family in STARTS
         )
         self._period = needed_orbit(problem.system, problem.energy, "outer", "energy").period
         inmost, outmost = (
@@ -74,8 +76,8 @@ class Sorter:
             replace(self.inner.watch(-time, limit=1), group=0),
             self.outer.watch(time, limit=1),
             *(Watch(expression=g, limit=1, group=group) for group, part in enumerate(beyond, 1) for g in part),
-            # The fit of the inner orbit holds only as far as it swings. This guard is never itself counted.
-            Watch(expression=sp.cos(2 * Q[1]), level=np.cos(2 * swing), direction=0, group=0),
+            # The fit of the inner orbit holds only as far as it swings.
+            Watch(expression=sp.cos(2 * Q[1]), level=np.cos(2 * swing), group=0),
         ]
         return Flow(self.problem.system, watches, self.problem.typical)
 
@@ -83,7 +85,8 @@ class Sorter:
         """One direction of each trajectory, and where it ends."""
         flow = self._flows[time]
         gone = np.asarray((flow.heights(states)[:, _BEYOND] > 0).reshape(-1, 2, 2).all(axis=2))
-        flight = flow(states, np.where(gone.any(axis=1), 0, time * PATIENCE * self._period), keep=keep)
+        durations = np.where(gone.any(axis=1), 0, time * PATIENCE * self._period)
+        flight = flow(states, durations, keep=keep, tolerance=TOLERANCE)
         ends = _ENDS[np.maximum(flight.ending, 0)]
         return flight, np.where(gone.any(axis=1), gone.argmax(axis=1), ends)
 
@@ -114,7 +117,7 @@ class Sorter:
                 found.append((event, span[-1], (event == _OUTER) == (time > 0), flight.state[0]))
         count = np.clip((span[1] - span[0]) / (PATH_STEP * self._period), FEWEST_PATH_STATES, MOST_PATH_STATES)
         times = np.linspace(span[0], span[1], int(count))
-        path = Flow(self.problem.system, [], self.problem.typical).path(states[0], times)
+        path = Flow(self.problem.system, [], self.problem.typical).path(states[0], times, tolerance=TOLERANCE)
         crossings = [
             results.Crossing(surface=_SURFACES[event], time=time, outward=bool(outward), state=state[:4].tolist())
             for event, time, outward, state in sorted(found, key=lambda each: each[1])

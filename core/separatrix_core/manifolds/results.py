@@ -120,7 +120,7 @@ class IslandProperties(Value):
     area: float | None = None
     """Null unless it is closed."""
     flux: float | None = None
-    """What the area must be, from the orbits' actions."""
+    """The flux of the whole tube, from the orbits' actions. A closed island must have this area."""
     on_class_boundary: float | None = None
     """The share of a first island's length along which the study's true classes change too."""
     distance: Distance | None = None

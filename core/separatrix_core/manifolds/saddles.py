@@ -6,10 +6,10 @@ import numpy as np
 
 from separatrix_core.arrays import Floats
 from separatrix_core.dynamics.flow import Flow
+from separatrix_core.dynamics.orbits.continuation import Lost, follow
+from separatrix_core.dynamics.orbits.orbit import Orbit, separation
+from separatrix_core.dynamics.orbits.shooting import SEGMENTS, Loop, Shooter
 from separatrix_core.dynamics.problem import Problem
-from separatrix_core.manifolds.continuation import Lost, follow
-from separatrix_core.manifolds.orbit import Orbit, separation
-from separatrix_core.manifolds.shooting import SEGMENTS, Loop, Shooter
 
 SCOUTS, GRID_SIDE = 128, 16
 MARGIN = 0.25
@@ -32,7 +32,7 @@ class Saddle:
 
 
 def find_saddles(problem: Problem, shooter: Shooter) -> list[Saddle]:
-    """The saddles in and around the part of the plane that trajectories from the surfaces visit, in order of angle.
+    """The saddles in and around the part of the plane that trajectories from the surfaces visit, from left to right.
 
     Newton's method for an equilibrium starts from points along sample trajectories, which pass close to every saddle
     that matters, and from a grid over the box around them. Past `MOST_SADDLES`, the farthest are left out.
@@ -45,9 +45,11 @@ def find_saddles(problem: Problem, shooter: Shooter) -> list[Saddle]:
     with np.errstate(all="ignore"):
         states = _equilibria(shooter, np.vstack([visited, grid]), size)
     states = states[((low <= states[:, :2]) & (states[:, :2] <= high)).all(axis=1)]
-    # An angle of half a period stays positive, whichever way it was rounded.
     slack = 100 * shooter.nudge * shooter.scales
-    states = separation(shooter, states - slack)[0] + slack
+    # Where an exit counts the turns of an angle, saddles a period apart guard different exits.
+    if problem.exits_wrap:
+        # The slack keeps an angle of half a period positive, whichever way it was rounded.
+        states = separation(shooter, states - slack)[0] + slack
     centre = np.median(problem.typical[:, :2], axis=0)
     states = states[np.argsort(np.hypot(*((states[:, :2] - centre) / size).T), kind="stable")]
     saddles: list[Saddle] = []

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix_core.arrays import Floats
+from separatrix_core.dynamics.chesnavich import CHESNAVICH
 from separatrix_core.dynamics.flow import Flow
+from separatrix_core.dynamics.orbits.guesses import guessed_orbit
+from separatrix_core.dynamics.orbits.orbit import Orbit
+from separatrix_core.dynamics.orbits.roaming import STARTS, family_orbit
+from separatrix_core.dynamics.orbits.shooting import Shooter
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.manifolds import results
-from separatrix_core.manifolds.chesnavich import STARTS, family_orbit, is_chesnavich
-from separatrix_core.manifolds.guesses import guessed_orbit
-from separatrix_core.manifolds.orbit import Orbit
 from separatrix_core.manifolds.saddles import find_saddles, saddle_orbit
-from separatrix_core.manifolds.shooting import Shooter
 from separatrix_core.request import OrbitGuess
 
 PATH_STEPS = 240
@@ -89,7 +90,7 @@ def survey(problem: Problem, guesses: Sequence[OrbitGuess] = ()) -> Survey:
     bottlenecks: list[Bottleneck] = []
     absent = []
     for name, family, saddle, found in _search(problem, guesses):
-        if isinstance(found, Orbit):
+        if family == "guess" and isinstance(found, Orbit):
             known = (each for each in bottlenecks for orbit in each.orbits if _same(orbit, found))
             if twin := next(known, None):
                 found = f"it leads to the orbit of {twin.name!r}, which is already listed"
@@ -107,7 +108,8 @@ def _search(
 ) -> Iterator[tuple[str, str, tuple[float, float] | None, Orbit | str]]:
     system, energy = problem.system, problem.energy
     shooter = Shooter(system, Flow(system, [], problem.typical).scales)
-    for family in STARTS if is_chesnavich(system) else ():
+    named = system.definition is CHESNAVICH
+    for family in STARTS if named else ():
         found = family_orbit(system, energy, family)
         if family == "inner" and isinstance(found, Orbit):
             yield "inner 1", family, None, found
@@ -115,7 +117,7 @@ def _search(
         else:
             yield family, family, None, found
     # Above the dissociation threshold, Chesnavich's saddles govern nothing: their orbits have left for infinity.
-    if not is_chesnavich(system) or energy < 0:
+    if not named or energy < 0:
         for number, saddle in enumerate(find_saddles(problem, shooter), 1):
             place = float(saddle.state[0]), float(saddle.state[1])
             yield f"saddle {number}", "saddle", place, saddle_orbit(shooter, saddle, energy)

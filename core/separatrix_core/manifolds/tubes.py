@@ -8,10 +8,11 @@ from scipy.interpolate import BSpline, make_interp_spline
 
 from separatrix_core.arrays import Bools, Floats
 from separatrix_core.dynamics.flow import Flow, Watch
+from separatrix_core.dynamics.orbits.orbit import Orbit
+from separatrix_core.dynamics.orbits.shooting import precision
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.surface import Surface
 from separatrix_core.manifolds.curves import Arrivals
-from separatrix_core.manifolds.orbit import Orbit
 from separatrix_core.samples import TIMEOUT
 
 RING_STATES, COSTLY_RING_STATES = 192, 64
@@ -20,8 +21,8 @@ OFFSET = 6
 MOST_DOUBLINGS = 20
 ROUGHEST = 1e-5
 """A ring's largest sixth difference, as a share of the scales. A quintic spline errs by 10,000 times less."""
-TIGHTER = 1e-2
-"""Than the system's own tolerance, for trajectories on a manifold."""
+TOLERANCE = 1e-11
+"""For trajectories on a manifold, where the system allows it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,4 +134,4 @@ def _entries(problem: Problem, time: int) -> list[Watch]:
 
 
 def _tolerance(flow: Flow) -> float:
-    return flow.system.tolerance * (1 if flow.system.costly else TIGHTER)
+    return max(TOLERANCE, precision(flow.system))
