@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo serve test lint benchmark-tools openapi lock
 
 demo: .venv/installed  ## Run the paper's study over HTTP and save its figure
-	$(BIN)/separatrix run --energy 2 --figure chesnavich.png
+	$(BIN)/separatrix run --system chesnavich --energy 2 --surfaces 3,4,5,6 --budget 500 --output paper.png
 
 serve: .venv/installed  ## The API and the web page, on this machine alone
 	$(BIN)/separatrix serve
