@@ -27,10 +27,12 @@ class _Application(FastAPI):
         return self.openapi_schema or openapi.complete(super().openapi())
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, *, work: bool = True) -> FastAPI:
+    """Without `work` it starts sooner and serves what the record holds, but runs no study."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_context(settings) as app.state.context:
+        async with open_context(settings, work=work) as app.state.context:
             gc.freeze()  # A full collection of what the imports left would pause every request for 100 ms.
             yield
 
@@ -50,8 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router, max_body_size=MAX_REQUEST_BYTES)
     for module in (points, manifolds):
         app.include_router(module.router, max_body_size=MAX_BULK_BYTES)
-    if PAGE.is_dir():
-        app.frontend("/", directory=PAGE, fallback=None)
+    app.frontend("/", directory=PAGE, fallback=None)
     handle_errors(app)
     app.add_middleware(Guard, key=settings.api_key.get_secret_value() if settings.api_key else None)
     app.add_middleware(metrics.measure)

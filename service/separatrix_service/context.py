@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -55,7 +55,7 @@ class Context:
 
 
 @asynccontextmanager
-async def open_context(settings: Settings) -> AsyncIterator[Context]:
+async def open_context(settings: Settings, *, work: bool) -> AsyncIterator[Context]:
     dynamics = ProcessPool(
         size=POOL_SIZE,
         prepare=partial(start.for_dynamics, settings),
@@ -65,12 +65,14 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     async with AsyncExitStack() as stack:
         stack.push_async_callback(dynamics.close)
         stack.push_async_callback(results.close)
-        dynamics.grow()
-        runner = running(settings)
-        record = await asyncio.to_thread(runner.__enter__)
-        stack.push(runner)
-        await dynamics.warm()
-        results.grow()  # Only now, since a submission does not need it and the cores are busy.
+        if work:
+            dynamics.grow()
+            record = await asyncio.to_thread(stack.enter_context, running(settings))
+            await dynamics.warm()
+            results.grow()  # Only now, since a submission does not need it and the cores are busy.
+        else:
+            record = stack.enter_context(closing(Record(settings)))
+            record.database.upgrade()
         yield Context(record=record, dynamics=dynamics, results=results, downloads=Cache(CACHE_BYTES))
 
 

@@ -20,7 +20,12 @@ from separatrix_service.problems import problem
 PROBES = ("/healthz", "/readyz")
 KEYED = ("/v1/", "/metrics")
 """The page and the OpenAPI document hold no data, and a browser cannot send a key for them."""
-SAFE_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
+SAFE_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
 
 
 def is_loopback(host: str | None) -> bool:

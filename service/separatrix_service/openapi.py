@@ -84,7 +84,21 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             operation["responses"] |= {status: {"$ref": f"#/components/responses/{status}"} for status in _ERRORS}
     _, extra = models_json_schema([(model, "validation") for model in _referenced], ref_template=_REFERENCE)
     schemas = extra["$defs"] | components["schemas"]
-    components["schemas"] = {name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name}
+    components["schemas"] = {
+        name: _plain_pairs(schemas[name]) for name in sorted(schemas) if "ValidationError" not in name
+    }
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": "Off loopback only."}}
     document["security"] = [{}, {"key": []}]
     return document
+
+
+def _plain_pairs(schema: Any) -> Any:
+    """Write a tuple of like items as an array of fixed length. Many OpenAPI tools stumble on `prefixItems`."""
+    if isinstance(schema, list):
+        return list(map(_plain_pairs, schema))
+    if not isinstance(schema, dict):
+        return schema
+    plain = {key: _plain_pairs(value) for key, value in schema.items()}
+    if (items := plain.get("prefixItems")) and items.count(items[0]) == len(items):
+        plain["items"] = plain.pop("prefixItems")[0]
+    return plain

@@ -28,7 +28,7 @@ KEEP_ALIVE_SECONDS = 75
 """Longer than clients and proxies keep an idle connection, so that it is never closed as they reuse it."""
 
 
-def serve(settings: Settings, *, host: str = "127.0.0.1", port: int = 8000) -> None:
+def serve(settings: Settings, *, host: str = "127.0.0.1", port: int = 8000, work: bool = True) -> None:
     """Serve until SIGINT or SIGTERM. Off loopback, a missing API key is made and kept in the data directory."""
     start_logging(settings)
     log.setLevel(logging.INFO)
@@ -36,7 +36,7 @@ def serve(settings: Settings, *, host: str = "127.0.0.1", port: int = 8000) -> N
         path = settings.data_dir.expanduser() / KEY_FILE
         settings = settings.model_copy(update={"api_key": _kept_key(path)})
         log.info("Requests need the API key in %s, sent as 'Authorization: Bearer KEY'.", path)
-    server = _Server(create_app(settings), host=host, port=port)
+    server = _Server(create_app(settings, work=work), host=host, port=port)
     try:
         # Binding first reports a port in use before any process is started.
         server.run([server.config.bind_socket()])

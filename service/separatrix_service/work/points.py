@@ -27,8 +27,10 @@ from separatrix_service.work.start import process
 
 JSON, CSV, NPY = FORMATS = ("application/json", "text/csv", "application/x-npy")
 FATES_HEADER = "Separatrix-Fates"
-CHUNK = 16_384
-"""Points that one thread takes at a time."""
+TRACED_AT_ONCE = 8192
+"""Points that one thread integrates at a time: few, since some take far longer than others."""
+PREDICTED_AT_ONCE = 100_000
+"""The fewest that are worth a thread, since a model prepares for each call."""
 
 Answer = tuple[list[bytes], dict[str, str]]
 """A body in chunks, and headers."""
@@ -48,9 +50,10 @@ def predict(snapshot: Snapshot, body: Body, *, decisions: bool) -> Answer:
     points = _read(body, snapshot.summary.surfaces[snapshot.surface or 0].axes)
     if decisions and len(points) > (most := limits.MAX_DECISION_VALUES // max(len(predictor.decisions), 1)):
         raise InputError("points", f"there are {len(points):,}; with decision values, send at most {most:,} at a time")
-    ids = _in_parallel(predictor.predict, points)
+    parts = min(process.threads, len(points) // PREDICTED_AT_ONCE)
+    ids = _in_parallel(predictor.predict, points, parts)
     forward, backward = (Labels(ids, names) for names in predictor.fates(np.arange(len(predictor.classes) + 1)))
-    values = (predictor.decisions, _in_parallel(predictor.decision_function, points)) if decisions else None
+    values = (predictor.decisions, _in_parallel(predictor.decision_function, points, parts)) if decisions else None
     return _write(body.answer_format, points, predictor.classes, ids, forward, backward, values)
 
 
@@ -75,19 +78,21 @@ def classify(physics: Physics, surface: int, body: Body, points: Floats | None =
     inside = problem.surfaces[surface].shell.contains(points)
     fates = np.full((len(points), 2), NOT_ASKED, np.int8)
     fates[inside] = _in_parallel(
-        lambda part: problem.trace(np.full(len(part), surface), part, crossings=False).fates, points[inside]
+        lambda part: problem.trace(np.full(len(part), surface), part, crossings=False).fates,
+        points[inside],
+        int(inside.sum()) // TRACED_AT_ONCE,
     )
     ids = np.where(inside, problem.classes.ids(fates), 0)
     forward, backward = (Labels.of_fates(fates[:, direction], problem.classes) for direction in (FORWARD, BACKWARD))
     return _write(body.answer_format, points, problem.classes, ids, forward, backward, None)
 
 
-def _in_parallel(function: Callable[[Floats], NDArray[Any]], points: Floats) -> NDArray[Any]:
+def _in_parallel(function: Callable[[Floats], NDArray[Any]], points: Floats, parts: int) -> NDArray[Any]:
     """Both the integrator and NumPy release the GIL."""
-    if len(points) <= CHUNK:
+    if parts < 2:
         return function(points)
     with ThreadPoolExecutor(process.threads) as threads:
-        return np.concatenate(list(threads.map(function, np.split(points, range(CHUNK, len(points), CHUNK)))))
+        return np.concatenate(list(threads.map(function, np.array_split(points, parts))))
 
 
 def _read(body: Body, axes: tuple[str, str]) -> Floats:
