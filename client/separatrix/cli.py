@@ -22,7 +22,9 @@ DATA_DIR = Option(
 DataDir = Annotated[Path | None, DATA_DIR]
 Url = Annotated[
     str | None,
-    Option("--url", envvar="SEPARATRIX_URL", help="A running service. Without it, a private one is started."),
+    Option(
+        "--url", metavar="URL", envvar="SEPARATRIX_URL", help="A running service. Without it, a private one is started."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Id = Annotated[str, Argument(help="A study's or a sweep's id.")]
@@ -31,7 +33,12 @@ Round = Annotated[int | None, Option(min=0, help="An earlier round of the histor
 Wait = Annotated[bool, Option(help="With --no-wait and --url, return once the work is queued.")]
 Outputs = Annotated[
     list[Path] | None,
-    Option("--output", "-o", help="Save the figure (.png, .svg, .pdf), archive (.zip) or samples (.csv). Repeatable."),
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Save the figure (.png, .svg, .pdf), archive (.zip) or samples (.csv). Repeatable.",
+    ),
 ]
 TargetError = Annotated[float | None, Option(help="Stop once the misclassified share is below this.")]
 Part = Literal["archive", "figure", "model", "boundaries", "samples", "history", "orbits", "islands"]
@@ -101,7 +108,7 @@ def run(
         body = request.with_flags(request.read_file(file) if file else {}, **flags)
         is_sweep = any(name in body for name in ("energies", "parameter", "values"))
         studies.check_plan(where, outputs or (), wait=wait, of_sweep=is_sweep)
-    with where.connect() as client:
+    with where.connect(work=True) as client:
         submit = partial(client.submit_sweep, body) if is_sweep else partial(client.submit, body)
         studies.finish(studies.start(submit, where, owned=not url, wait=wait), outputs=outputs or (), json=json)
 
@@ -123,7 +130,7 @@ def extend(
     where = session.Where(url, data_dir)
     with session.reporting_errors():
         studies.check_plan(where, outputs or (), wait=wait, of_sweep=False)
-    with where.connect() as client:
+    with where.connect(work=True) as client:
         begin = partial(client.study(id).extend, budget, target_error=target_error)
         studies.finish(studies.start(begin, where, owned=not url, wait=wait), outputs=outputs or (), json=json)
 
@@ -140,7 +147,7 @@ def status(
     from separatrix.commands import session, studies
 
     where = session.Where(url, data_dir)
-    with where.connect() as client:
+    with where.connect(work=wait) as client:
         studies.finish(studies.start(partial(session.find, client, id), where, owned=False, wait=wait), json=json)
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
-import orjson
 from numpy.typing import ArrayLike
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from separatrix.embedded import PrivateService
 from separatrix.errors import InputError
@@ -27,6 +26,10 @@ from separatrix_worker.rows import Status
 M = TypeVar("M", bound=BaseModel)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class _Systems(RootModel[list[SystemInfo]]):
+    pass
 
 
 class _Kinds(BaseModel):
@@ -84,8 +87,7 @@ class Client:
 
     def systems(self) -> dict[str, SystemInfo]:
         """The built-in systems and the installed plug-ins, by name."""
-        listed = orjson.loads(self._transport.get("/systems"))
-        return {each["name"]: SystemInfo.model_validate(each, extra="ignore") for each in listed}
+        return {each.name: each for each in self._transport.read(_Systems, "/systems").root}
 
     def upload_table(self, table: FilePath | ArrayLike) -> schemas.Table:
         """Store a CSV file, or an (n, 3) array, of two coordinates and an energy. Its `id` is a system's `table`."""
@@ -185,7 +187,10 @@ def local(data_dir: FilePath | None = None, *, concurrency: int | None = None) -
     Its studies last as long as it does, unless `data_dir` names a directory to keep them in. `concurrency` is the
     number of processes that work on them.
     """
-    service = PrivateService(data_dir=None if data_dir is None else Path(data_dir), concurrency=concurrency)
+    return owner_of(PrivateService(data_dir=None if data_dir is None else Path(data_dir), concurrency=concurrency))
+
+
+def owner_of(service: PrivateService) -> Client:
     client = Client(service.url, api_key=service.api_key, patience=5)
     client._transport.on_close(service.stop)
     return client

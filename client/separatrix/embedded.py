@@ -28,9 +28,12 @@ KEPT_LINES = 20
 
 
 class PrivateService:
-    """Takes studies once it is constructed. With no `data_dir`, its studies go when it does."""
+    """Takes studies once it is constructed. With no `data_dir`, its studies go when it does.
 
-    def __init__(self, *, data_dir: Path | None, concurrency: int | None) -> None:
+    Without `work` it runs no study, and starts much sooner.
+    """
+
+    def __init__(self, *, data_dir: Path | None, concurrency: int | None = None, work: bool = True) -> None:
         self.api_key = secrets.token_urlsafe(32)
         self.url = ""
         self._owner = os.getpid()
@@ -40,7 +43,7 @@ class PrivateService:
         settings |= {} if concurrency is None else {"CONCURRENCY": str(concurrency)}
         # A session of its own keeps Ctrl-C from it; -P keeps the working directory off its path.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *([data_dir.expanduser().absolute()] if data_dir else [])],
+            [sys.executable, "-P", "-m", __name__, data_dir.expanduser().absolute() if data_dir else "", "work" * work],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -86,7 +89,7 @@ def _stop_with_owner() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _serve(data_dir: str | None = None) -> None:
+def _serve(data_dir: str, work: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Until the server takes the signal over.
     threading.Thread(target=_stop_with_owner, daemon=True).start()
 
@@ -95,7 +98,7 @@ def _serve(data_dir: str | None = None) -> None:
 
     with nullcontext(data_dir) if data_dir else tempfile.TemporaryDirectory(prefix="separatrix-") as directory:
         try:
-            serve(settings(Path(directory)), port=0)
+            serve(settings(Path(directory)), port=0, work=bool(work))
         except OSError as error:  # The directory is at fault.
             sys.exit(str(error))
 

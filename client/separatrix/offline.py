@@ -12,18 +12,13 @@ from separatrix_core.summary import Summary
 
 def load_model(path: FilePath, surface: int | None = None) -> Predictor:
     """The model in a saved model's file, or that of a surface in a study's archive. It predicts as the service does."""
-    return read_saved(path, surface)[0]
-
-
-def read_saved(path: FilePath, surface: int | None) -> tuple[Predictor, tuple[str, str] | None]:
-    """A model, and the names of its q and p if the file has them."""
     file = Path(path).expanduser()
     try:
         if zipfile.is_zipfile(file):
             return _from_archive(file, surface)
         if surface is not None:
             raise InputError("surface", f"got {surface}, but {file.name} is the model of one surface; leave it out")
-        return Predictor.loads(file.read_bytes()), None
+        return Predictor.loads(file.read_bytes())
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
@@ -31,10 +26,10 @@ def read_saved(path: FilePath, surface: int | None) -> tuple[Predictor, tuple[st
         raise InputError("path", f"{str(path)!r} holds no model ({error!s:.100}); {remedy}") from None
 
 
-def _from_archive(file: Path, surface: int | None) -> tuple[Predictor, tuple[str, str]]:
+def _from_archive(file: Path, surface: int | None) -> Predictor:
     with zipfile.ZipFile(file) as archive:
         surfaces = Summary.model_validate_json(archive.read("study.json"), extra="ignore").surfaces
         index = 0 if surface is None and len(surfaces) == 1 else surface
         if index is None or index not in range(len(surfaces)):
             raise no_such_surface(surface, [each.title for each in surfaces])
-        return Predictor.loads(archive.read(f"surfaces/{index}/model.json")), surfaces[index].axes
+        return Predictor.loads(archive.read(f"surfaces/{index}/model.json"))

@@ -114,7 +114,7 @@ def parse(schema: type[M], content: bytes) -> M:
     try:
         return schema.model_validate_json(content, extra="ignore")
     except ValueError as error:
-        raise ServiceError(f"The answer is no {schema.__name__}; check the address and the versions.") from error
+        raise ServiceError("The answer is not what this client expects; check the address and the versions.") from error
 
 
 def _address(url: str) -> httpx.URL:

@@ -63,10 +63,10 @@ def _by_service(
 
 
 def _by_file(path: str, content: bytes, surface: int | None, *, decisions: bool) -> tuple[Floats, Outcomes, Decisions]:
-    from separatrix.offline import read_saved
+    from separatrix.offline import load_model
 
-    model, axes = read_saved(path, surface)
-    points = read_points(content, axes or ("q", "p"))
+    model = load_model(path, surface)
+    points = read_points(content, model.axes)
     ids = model.predict(points)
     forward, backward = (np.array(names, dtype=object) for names in model.fates(ids))
     values = _named(model.decisions, model.decision_function(points)) if decisions else {}

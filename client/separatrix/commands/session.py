@@ -14,7 +14,8 @@ import orjson
 from rich.console import Console
 
 from separatrix import display
-from separatrix.client import Client, local
+from separatrix.client import Client, owner_of
+from separatrix.embedded import PrivateService
 from separatrix.errors import InputError, NotFound, ServiceError, StudyFailed, Unreachable
 from separatrix.study import Study
 from separatrix.sweep import Sweep
@@ -55,8 +56,9 @@ class Where:
     data_dir: Path | None
 
     @contextmanager
-    def connect(self) -> Iterator[Client]:
-        with reporting_errors(), Client(self.url) if self.url else self._start() as client:
+    def connect(self, *, work: bool = False) -> Iterator[Client]:
+        """A private service runs studies only for a command that asks it to `work`."""
+        with reporting_errors(), Client(self.url) if self.url else self._start(work) as client:
             yield client
 
     def command(self, verb: str, id: str) -> str:
@@ -65,9 +67,9 @@ class Where:
         place = ["--url", re.sub("//.*@", "//", self.url)] if self.url else place
         return shlex.join(["separatrix", verb, id, *place])
 
-    def _start(self) -> Client:
+    def _start(self, work: bool) -> Client:
         with Console(stderr=True).status("Starting the service"):
-            return local(self.data_dir or DEFAULT_DATA_DIR)
+            return owner_of(PrivateService(data_dir=self.data_dir or DEFAULT_DATA_DIR, work=work))
 
 
 def find(client: Client, id: str) -> Study | Sweep:

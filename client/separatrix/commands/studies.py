@@ -45,6 +45,10 @@ def start(begin: Callable[[], Study | Sweep], where: Where, *, owned: bool, wait
         if wait and work.status in UNFINISHED:
             with suppress(StudyFailed):
                 work.wait()
+        elif work.info.waiting and not where.url:
+            work.info = work.info.model_copy(
+                update={"waiting": f"Nothing is running it. To go on: {_watch(work, where)}"}
+            )
     except KeyboardInterrupt:
         if work is None:
             say("Interrupted before the service answered. `separatrix list` shows whether anything was started.")
@@ -53,7 +57,7 @@ def start(begin: Callable[[], Study | Sweep], where: Where, *, owned: bool, wait
         sys.exit(Exit.INTERRUPTED)
     except Unreachable:
         if work:
-            say(f"Once the service is back: {where.command('status', work.id)} --wait")
+            say(f"Once the service is back: {_watch(work, where)}")
         raise
     return work
 
@@ -133,12 +137,16 @@ def _when(info: schemas.Study | schemas.Sweep) -> str:
     return f"{info.created.astimezone():%Y-%m-%d %H:%M}"
 
 
+def _watch(work: Study | Sweep, where: Where) -> str:
+    return f"{where.command('status', work.id)} --wait"
+
+
 def _after_interrupt(work: Study | Sweep, where: Where) -> str:
     name = f"{type(work).__name__} {work.id}"
     if work.status in UNFINISHED:
         return (
             f"{name} goes on whenever its service runs.\n"
-            f"  To watch it: {where.command('status', work.id)} --wait\n"
+            f"  To watch it: {_watch(work, where)}\n"
             f"  To stop it:  {where.command('cancel', work.id)}"
         )
     outcome = "is cancelled, and keeps what it had learned" if work.status == "cancelled" else f"has {work.status}"
