@@ -1,0 +1,18 @@
+FROM python:3.11-slim
+
+ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
+
+WORKDIR /src
+COPY requirements.txt .
+RUN pip install -r requirements.txt
+COPY . .
+RUN pip install --no-deps .
+
+# A new volume takes the owner of the directory that it is mounted on.
+RUN useradd --create-home --uid 1000 separatrix && install -d -o separatrix /home/separatrix/.cache
+USER separatrix
+WORKDIR /home/separatrix
+ENV NUMBA_CACHE_DIR=/home/separatrix/.cache/numba
+
+EXPOSE 8000
+CMD ["separatrix", "serve", "--host", "0.0.0.0", "--port", "8000"]
