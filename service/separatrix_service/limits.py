@@ -12,10 +12,11 @@ MAX_SWEEP_VALUES = 100
 MAX_PAGE = 200
 MAX_PAGE_SAMPLES = 100_000
 
-MAX_SHORT_SECONDS = 20
-"""For checking a request's physics, a preview, one trajectory or a few points."""
-MAX_LONG_SECONDS = 300
-"""For many points, or a download."""
+MAX_SECONDS = 300
+"""For any one piece of work in a child process."""
+MAX_SHORT_CPU_SECONDS = 20
+"""For checking a request's physics, a preview, one trajectory or a few points. Processor time, so that a busy machine
+refuses no more than an idle one."""
 MAX_SHORT_WAITING = 1000
 MAX_LONG_WAITING = 64
 SHORT_BODY_BYTES = 16_384

@@ -5,6 +5,7 @@ Threads would not do: SymPy, Matplotlib and JSON hold the GIL, and a thread cann
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 0.5
 """How long work waits for a warm process before another is started. Starting one takes a second or more."""
-START_SECONDS = 120
+_ANY_CPU_SECONDS = limits.MAX_SECONDS * (os.cpu_count() or 1)
 
 
 class ProcessPool:
@@ -50,16 +51,16 @@ class ProcessPool:
         most = limits.MAX_LONG_WAITING if long else limits.MAX_SHORT_WAITING
         if self._waiting[long] >= most:
             raise Refusal(429, "request", f"{most} like it are already in progress; try again shortly")
-        seconds = limits.MAX_LONG_SECONDS if long else limits.MAX_SHORT_SECONDS
+        cpu_seconds = _ANY_CPU_SECONDS if long else limits.MAX_SHORT_CPU_SECONDS
         self._waiting[long] += 1
         try:
             async with self._long if long else nullcontext():
                 # Whatever killed one process may have killed all the idle ones.
                 for _ in range(self._size + 1):
                     with suppress(_Died):
-                        return await self._use(await self._take(), work, seconds)
-        except TimeoutError:
-            raise Refusal(422, "request", f"it took more than the limit of {seconds} s; {self._remedy}") from None
+                        return await self._use(await self._take(), work, cpu_seconds)
+        except _Overran as error:
+            raise Refusal(422, "request", f"it took more than the limit of {error}; {self._remedy}") from None
         finally:
             self._waiting[long] -= 1
             if not self._children:
@@ -87,8 +88,8 @@ class ProcessPool:
 
     async def _start(self, child: "_Child") -> None:
         # A process that fails to prepare still joins the queue, so that the work which meets it fails, not hangs.
-        with suppress(_Died, TimeoutError):
-            await self._use(child, self._prepare, START_SECONDS)
+        with suppress(_Died, _Overran):
+            await self._use(child, self._prepare, _ANY_CPU_SECONDS)
             return
         self._idle.put_nowait(child)
 
@@ -105,9 +106,9 @@ class ProcessPool:
             raise
         return taking.result()
 
-    async def _use(self, child: "_Child", work: Callable[[], Any], seconds: float) -> Any:
+    async def _use(self, child: "_Child", work: Callable[[], Any], cpu_seconds: float) -> Any:
         try:
-            result = await child.call(work, seconds)
+            result = await child.call(work, cpu_seconds)
         except BaseException:
             child.kill()
             self._children.discard(child)
@@ -120,6 +121,10 @@ class ProcessPool:
 
 class _Died(Exception):
     """The process ended before it answered."""
+
+
+class _Overran(Exception):
+    """The work passed the limit that this names."""
 
 
 class _Child:
@@ -136,17 +141,22 @@ class _Child:
             )
         self._thread = ThreadPoolExecutor(1)
 
-    async def call(self, work: Callable[[], Any], seconds: float) -> Any:
+    async def call(self, work: Callable[[], Any], cpu_seconds: float) -> Any:
         if self._process.poll() is not None:
             raise _Died
-        async with asyncio.timeout(seconds):
-            try:
-                return await asyncio.wrap_future(self._thread.submit(self._exchange, work, seconds))
-            except (EOFError, OSError) as error:
-                raise _Died from error
+        try:
+            async with asyncio.timeout(limits.MAX_SECONDS):
+                return await asyncio.wrap_future(self._thread.submit(self._exchange, work, cpu_seconds))
+        except TimeoutError:
+            raise _Overran(f"{limits.MAX_SECONDS} s") from None
+        except (EOFError, OSError) as error:
+            self.kill()
+            if self._process.returncode == -signal.SIGPROF:
+                raise _Overran(f"{cpu_seconds} s of processor time") from None
+            raise _Died from error
 
-    def _exchange(self, work: Callable[[], Any], seconds: float) -> Any:
-        self._pipe.send((work, seconds))
+    def _exchange(self, work: Callable[[], Any], cpu_seconds: float) -> Any:
+        self._pipe.send((work, cpu_seconds))
         items: list[Any] = []
         while True:
             kind, value = self._pipe.recv()

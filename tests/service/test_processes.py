@@ -26,13 +26,18 @@ def with_pool(test):
     asyncio.run(main())
 
 
-def test_work_past_its_time_limit_is_killed_even_while_it_holds_the_gil(monkeypatch):
+@pytest.mark.parametrize(
+    ("limit", "work"),
+    [("MAX_SHORT_CPU_SECONDS", partial(pow, 9, 9**9)), ("MAX_SECONDS", FOR_EVER)],
+    ids=["GIL", "sleep"],
+)
+def test_work_past_its_time_limit_is_killed(monkeypatch, limit, work):
     async def test(pool):
         first = await pool.run(os.getpid)
         with monkeypatch.context() as patch:
-            patch.setattr(limits, "MAX_SHORT_SECONDS", 0.2)
-            with pytest.raises(Refusal, match=r"limit of 0\.2 s; do less"):
-                await pool.run(partial(pow, 9, 9**9))
+            patch.setattr(limits, limit, 0.2)
+            with pytest.raises(Refusal, match=r"limit of 0\.2 s.*; do less"):
+                await pool.run(work)
         assert not psutil.pid_exists(first)
         assert await pool.run(partial(iter, "ab")) == ["a", "b"]
 

@@ -1,7 +1,7 @@
 """A child of `ProcessPool`: call each function that the parent sends, and send back what comes of it."""
 
-import faulthandler
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -10,12 +10,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-GRACE_SECONDS = 5
 
-
-def _answer(pipe: Connection, work: Callable[[], Any], seconds: float) -> None:
-    # The parent enforces the time limit. This needs no GIL, so it ends an orphan that is stuck in native code.
-    faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, exit=True)
+def _answer(pipe: Connection, work: Callable[[], Any], cpu_seconds: float) -> None:
+    # The kernel then ends this process, even in native code that holds the GIL, and even if the parent is gone.
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
         result = work()
         if isinstance(result, Iterator):
@@ -25,7 +23,7 @@ def _answer(pipe: Connection, work: Callable[[], Any], seconds: float) -> None:
     except Exception as error:
         error.add_note(traceback.format_exc())
         pipe.send(("value", error))
-    faulthandler.cancel_dump_traceback_later()
+    signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _exit_with_parent() -> None:

@@ -42,9 +42,10 @@ def as_csv(sweep: rows.Sweep) -> Iterator[bytes]:
 
 def as_figure(sweep: rows.Sweep, format: FigureFormat) -> Iterator[bytes]:
     """A panel for each surface, one for the kinds of trajectory and one for the dividing surfaces."""
+    from matplotlib.colors import to_rgb
     from matplotlib.figure import Figure
 
-    from separatrix_core.figure import PANEL_INCHES, colour, save
+    from separatrix_core.figure import PANEL_INCHES, SHADE, colour, save
 
     table = _table(sweep)
     panels: dict[tuple[str, int | None], dict[str, list[Flux]]] = defaultdict(lambda: defaultdict(list))
@@ -60,7 +61,8 @@ def as_figure(sweep: rows.Sweep, format: FigureFormat) -> Iterator[bytes]:
         axes, lines = figure.add_subplot(*shape, place), []
         for number, series in enumerate(curves.values(), 1):
             values, id = [row.value for row in series], series[0].id or number
-            style: dict[str, Any] = {"color": colour(id), "marker": MARKERS[(id - 1) % len(MARKERS)], "markersize": 3}
+            shade = tuple(SHADE * channel for channel in to_rgb(colour(id)))
+            style: dict[str, Any] = {"color": shade, "marker": MARKERS[(id - 1) % len(MARKERS)], "markersize": 3}
             lines += axes.plot(values, [row.flux for row in series], linewidth=1, **style)
             low, high = np.transpose([row.flux_interval or (row.flux, row.flux) for row in series])
             axes.fill_between(values, low, high, color=colour(id), alpha=0.25, linewidth=0)
