@@ -22,7 +22,7 @@ class Surface:
     A point [q, p] is the other coordinate and its momentum; H = E gives the momentum that is left.
 
     A `bend`, an expression of q, is added to the fixed value. The change of coordinates that flattens the surface again
-    is canonical if p gains bend′(q) times the other momentum, so a point holds that p, and area is still flux.
+    is canonical if p gains bend′(q) times the other momentum, so a point holds that, as P, and area is still flux.
     """
 
     def __init__(
@@ -38,7 +38,8 @@ class Surface:
         self.title = title or f"{_symbol(section.coordinate)} = {section.value:.6g}"
         self._bend = compile_kernel([bend, bend.diff(Q[self.free])], [Q[self.free]], {}) if bend else None
         units = system.definition.units
-        self.axis_labels = tuple(_symbol(name) + (f" ({units[name]})" if name in units else "") for name in self.axes)
+        q, p = (_symbol(name) + (f" ({units[name]})" if name in units else "") for name in self.axes)
+        self.axis_labels: tuple[str, str] = q, p[0].upper() + p[1:] if bend else p
         self._source = f"{source} ({title or f'{section.coordinate} = {section.value:.6g}'})"
         self.nodes = COSTLY_SCAN_NODES if system.costly else SCAN_NODES
         self.shell = find_shell(

@@ -103,9 +103,9 @@ def refine(arrivals: Arrivals, shell: Shell, *, nodes: Floats, tolerance: float,
     """Sample a curve from some first parameters until its chords are within a tolerance, or a budget is spent.
 
     Each round halves the doubtful intervals. One is accepted when its middle lies near its chord and away from both
-    ends, and the three times of flight are within `pace`. Across a gap the middle falls beside one end, so a gap is
-    never accepted, however short; and turns of a spiral that look adjacent differ in time. Bisection instead closes in
-    on it from both sides. Whatever is still in doubt at the end is left as a gap.
+    ends, and the three times of flight are within `pace`. Across a gap the middle falls beside one end, and
+    turns of a spiral that look adjacent differ in time, so bisection closes in on the gap from both sides. Whatever is
+    still in doubt at the end is left as a gap. Only a hole between the samples of a smooth stretch is missed.
 
     A later island can be infinitely long. So where a round cannot afford every interval, it takes those that stand for
     most of the first curve for the work that they seem to need, and the narrowest filaments are the ones left out.

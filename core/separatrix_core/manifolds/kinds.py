@@ -36,11 +36,11 @@ PATH_STEP, FEWEST_PATH_STATES, MOST_PATH_STATES = 0.01, 400, 4000
 """The step is in periods of the outer orbit."""
 
 # The watches. The middle surface is logged; the rest end a trajectory in a well or among the dissociated states.
-_MIDDLE_OUT, _MIDDLE_IN, _INNER, _OUTER = range(4)
-_BEYOND = slice(4, 8)
+_MIDDLE_OUT, _MIDDLE_IN, _INNER, _GUARD, _OUTER = range(5)
+_BEYOND = slice(5, 9)
 _WELL, _DISSOCIATED, _NEITHER = range(3)
-_ENDS = np.array([_NEITHER, _NEITHER, _WELL, _DISSOCIATED, _WELL, _WELL, _DISSOCIATED, _DISSOCIATED, _NEITHER])
-_SURFACES: Sequence[Any] = ("middle", "middle", "inner", "outer")
+_ENDS = np.array([_NEITHER, _NEITHER, _WELL, _NEITHER, _DISSOCIATED, _WELL, _WELL, _DISSOCIATED, _DISSOCIATED])
+_SURFACES: dict[int, Any] = {_MIDDLE_OUT: "middle", _MIDDLE_IN: "middle", _INNER: "inner", _OUTER: "outer"}
 
 
 class Sorter:
@@ -74,10 +74,10 @@ class Sorter:
             self.middle.watch(1, limit=0),
             self.middle.watch(-1, limit=0),
             replace(self.inner.watch(-time, limit=1), group=0),
-            self.outer.watch(time, limit=1),
-            *(Watch(expression=g, limit=1, group=group) for group, part in enumerate(beyond, 1) for g in part),
             # The fit of the inner orbit holds only as far as it swings.
             Watch(expression=sp.cos(2 * Q[1]), level=np.cos(2 * swing), group=0),
+            self.outer.watch(time, limit=1),
+            *(Watch(expression=g, limit=1, group=group) for group, part in enumerate(beyond, 1) for g in part),
         ]
         return Flow(self.problem.system, watches, self.problem.typical)
 
