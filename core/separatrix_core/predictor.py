@@ -26,6 +26,8 @@ class Predictor:
     model: Model
     shell: Shell
     classes: Classes
+    axes: tuple[str, str] = ("q", "p")
+    """The names of a point's two numbers."""
 
     def predict(self, points: ArrayLike) -> Ints:
         """The class id of each point [q, p]; `NO_CLASS` off the shell."""
@@ -70,12 +72,13 @@ class Predictor:
         return inside, self.shell.wrap(array[inside])
 
     def to_json(self) -> dict[str, Any]:
-        return {"model": self.model.to_json(), "shell": self.shell.to_json(), "classes": self.classes.to_json()}
+        parts = {"model": self.model.to_json(), "shell": self.shell.to_json(), "classes": self.classes.to_json()}
+        return {"axes": list(self.axes), **parts}
 
     @classmethod
     def from_json(cls, json: dict[str, Any]) -> Self:
-        shell = Shell.from_json(json["shell"])
-        return cls(model=read_model(json["model"], shell), shell=shell, classes=Classes.from_json(json["classes"]))
+        shell, classes = Shell.from_json(json["shell"]), Classes.from_json(json["classes"])
+        return cls(model=read_model(json["model"], shell), shell=shell, classes=classes, axes=tuple(json["axes"]))
 
     def dumps(self) -> bytes:
         return orjson.dumps(self.to_json())

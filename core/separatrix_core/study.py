@@ -248,8 +248,8 @@ class _Coordinator:
         predicted = np.full((len(sampled), count), NO_CLASS)
         surfaces, models = list(self.summary.surfaces), {}
         for index in np.flatnonzero(sampled[:, 1:].any(axis=1)).tolist():
-            model, shell = learned.models[index], self.problem.surfaces[index].shell
-            predictor = Predictor(model=model, shell=shell, classes=self.problem.classes)
+            model, surface = learned.models[index], self.problem.surfaces[index]
+            predictor = Predictor(model=model, shell=surface.shell, classes=self.problem.classes, axes=surface.axes)
             models[index] = predictor.dumps()
             predicted[index] = predictor.predict(self._audit_points(index, count))
             score: dict[str, Any] = {"support_vectors": len(model.support)}

@@ -19,13 +19,15 @@ from separatrix_core.shell import Shell
 if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
 
+INSET = 0.02
+"""The first grid's outer rows are this share of the range of p inside the shell's edge, where thin classes live."""
+
 CONTOUR_GRID = 100
 """The side of the regular grid of predicted labels in which contours are found."""
 
 GROWTH = np.array([5.0, 2.0, 1.2])
 """The factors by which a surface's samples grow between wide searches, narrow searches and measures of accuracy."""
 
-INSET = 0.02
 SPLITS, LAST_SPLITS = 5, 15
 """The 80/20 splits that measure accuracy on the way, and in the last round, where they choose the best surface."""
 
@@ -113,9 +115,9 @@ class Paper:
 
 
 def first_grid(shell: Shell, side: int, budget: int, random: np.random.Generator) -> Floats:
-    """The centres of side × side cells of equal area; a random choice of them if the budget is smaller."""
-    ticks = (np.arange(side) + 0.5) / side
-    grid = np.stack(np.meshgrid(ticks, np.linspace(INSET, 1 - INSET, side), indexing="ij"), axis=-1).reshape(-1, 2)
+    """Columns through the middles of strips of equal area, from edge to edge. A smaller budget takes a random part."""
+    ticks = (np.arange(side) + 0.5) / side, np.linspace(INSET, 1 - INSET, side)
+    grid = np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, 2)
     return shell.from_unit(grid[np.sort(random.permutation(len(grid))[:budget])])
 
 

@@ -15,18 +15,19 @@ Setting = tuple[float, float]
 """log₁₀ C and log₁₀ γ, with q and p scaled to span [−1, 1]."""
 
 FOLDS = 5
-FIRST_SETTING: Setting = (4.0, 0.6)
+FIRST_SETTING: Setting = (4.0, 0.7)
 """Used while there are too few samples to choose."""
 
-WIDE = list(product((5.0, 3.0, 1.0), (-0.6, 0.2, 1.0, 1.8)))
-NARROW_STEPS = [(0, 0), (0, -0.3), (0, 0.3), (1, 0), (-1, 0)]
-LIMITS = np.array([[0.0, -1.0], [6.0, 3.0]])
+WIDE = list(product((4.5, 3.0, 1.5), (0.5, 1.0, 1.5, 2.0)))
+NARROW_STEPS = [(0, 0), (0, 0.2), (0, -0.2), (0.75, 0), (-0.75, 0)]
+LIMITS = np.array([[1.0, 0.5], [5.5, 3.0]])
+"""Samples crowd the longest boundaries, so cross-validation would choose wider kernels, and lose small classes."""
 
 SEARCH_SAMPLES = 1500
 """A search uses at most so many samples, drawn at random."""
 
 ITERATIONS, ITERATIONS_PER_SAMPLE = 10_000, 10
-"""The bound on libsvm's work for each pair of classes."""
+"""libsvm stops after the first, and the second more for each sample, on each pair of classes."""
 
 
 @dataclass(frozen=True, kw_only=True)
