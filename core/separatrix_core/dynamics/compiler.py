@@ -18,6 +18,7 @@ import numpy as np
 import sympy as sp
 from llvmlite import ir
 from numba.core import cgutils
+from numpy.typing import NDArray
 
 from separatrix_core.arrays import Floats
 from separatrix_core.dynamics.formula import Magnitude
@@ -75,6 +76,13 @@ class Kernel:
         inputs[:, :count] = rows
         BLOCK_FUNCTION(self.address)(lanes, lanes, inputs.ctypes.data, outputs.ctypes.data, self.data.ctypes.data)
         return outputs[:, :count]
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spare: NDArray[Any] = np.zeros(size + 8, kind)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 def compile_kernel(

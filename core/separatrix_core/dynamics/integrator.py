@@ -5,7 +5,6 @@ result never depends on the rest of the batch. The integrator knows nothing of H
 event is one component of the state crossing a level.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from separatrix_core.arrays import Floats, Ints
 from separatrix_core.dynamics import bernstein
-from separatrix_core.dynamics.compiler import Kernel
+from separatrix_core.dynamics.compiler import Kernel, aligned_zeros
 from separatrix_core.dynamics.stepper import DEGREE, END, LANES, ROWS, START, apply, compiled, step
 from separatrix_core.samples import NOT_FINITE, STEP_COLLAPSED, TIMEOUT, TOO_MANY_STEPS
 
@@ -128,7 +127,7 @@ def integrate(
     }
     shapes["work"] = (components, ROWS, LANES)
     kinds = {name: np.int64 if kind is Ints else np.float64 for name, kind in _Lanes.__annotations__.items()}
-    lanes = _Lanes(**{name: _aligned_zeros(shapes.get(name, (LANES,)), kind) for name, kind in kinds.items()})
+    lanes = _Lanes(**{name: aligned_zeros(shapes.get(name, (LANES,)), kind) for name, kind in kinds.items()})
     _run(
         _addresses(field, 0),
         _addresses([gauges], components - gauges.outputs) if gauges else _addresses([], 0),
@@ -145,13 +144,6 @@ def integrate(
 
 def _addresses(kernels: Sequence[Kernel], first_output: int) -> Ints:
     return np.array([[each.address, each.data.ctypes.data, first_output] for each in kernels], np.int64).reshape(-1, 3)
-
-
-def _aligned_zeros(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare: NDArray[Any] = np.zeros(size + 8, kind)
-    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 @compiled
