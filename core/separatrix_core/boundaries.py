@@ -14,11 +14,11 @@ from separatrix_core.contours import rings
 from separatrix_core.predictor import Predictor
 from separatrix_core.shell import Shell
 
-COARSEST, FINEST = 4e-5, 1e-5
+COARSEST, FINEST = 1e-4, 1.5e-5
 """How far a polygon may stray from the model's boundary, as a share of the surface's width and height."""
 
-FINER_FROM = 100
-"""Past so many support vectors, the tolerance falls with the root of their number."""
+FINER_FROM = 800
+"""Past so many support vectors, the tolerance falls in proportion to their number."""
 
 EDGE_NODES = 1024
 """Vertices along each of the upper and lower edges of a piece of the shell. They lose about 2e-6 of its area."""
@@ -31,7 +31,7 @@ def regions(predictor: Predictor, *, tolerance: float | None = None) -> dict[int
     A `tolerance` above `COARSEST` gives a sketch sooner.
     """
     support = predictor.shell.wrap(predictor.model.support)
-    tolerance = tolerance or max(FINEST, COARSEST * (FINER_FROM / max(len(support), FINER_FROM)) ** 0.5)
+    tolerance = tolerance or max(FINEST, COARSEST * FINER_FROM / max(len(support), FINER_FROM))
     parts = defaultdict(list)
     for piece in predictor.shell.pieces:
         for id, polygons in _piece_regions(predictor, piece, support, tolerance).items():

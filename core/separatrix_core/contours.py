@@ -10,9 +10,18 @@ from separatrix_core.mesh import Mesh
 OUTSIDE = 0
 """The label of a frame around the square, which closes every ring."""
 
-FIRST_CELLS = 48
-MAX_PASSES = 40
-"""Ten passes reach the tolerance. The rest follow filaments toward their tips."""
+FIRST_CELLS = 32
+EDGE_ROWS = 1 / FIRST_CELLS * 0.5 ** np.arange(1, 7)
+"""Ever flatter rows of cells toward the top and bottom. Trajectories linger there, which draws classes into bands."""
+
+SMALLEST, SMALLEST_FOR_HINT = 8.0, 2.0
+"""The side, in tolerances, of a square with the area below which a triangle is not refined."""
+
+MAX_PASSES = 16
+"""About eight passes reach the tolerance. The rest follow filaments toward their tips."""
+
+TRIANGLES, TRIANGLES_PER_HINT = 60_000, 8
+"""The bound on the mesh, which keeps time and memory in proportion to the model."""
 
 
 def rings(label: Callable[[Floats], Ints], hints: Floats, tolerance: float) -> tuple[list[Floats], Ints]:
@@ -21,15 +30,20 @@ def rings(label: Callable[[Floats], Ints], hints: Floats, tolerance: float) -> t
     The labels are sampled at the vertices of a mesh. Each edge whose ends differ is bisected to the boundary, and the
     points so found are joined by a chord across each triangle. A triangle is refined while the boundary strays from
     its chord by more than `tolerance`, three labels meet in it, or it holds one of the `hints` with a label that none
-    of its corners has. An island is missed only if it holds no hint and no vertex.
+    of its corners has. An island that holds no hint and no vertex is missed, and a filament narrower than the
+    finest triangles breaks into beads. When the mesh nears its bound, the largest triangles go first.
     """
     tracer = _Tracer(label, hints, tolerance)
-    fresh = np.arange(len(tracer.mesh.corners))
+    mesh, most = tracer.mesh, TRIANGLES + TRIANGLES_PER_HINT * len(hints)
+    fresh, waiting = np.arange(len(mesh.corners)), np.empty(0, np.intp)
     for _ in range(MAX_PASSES):
-        coarse = tracer.too_coarse(fresh)
-        if not len(coarse):
+        coarse = np.union1d(np.setdiff1d(waiting, fresh), tracer.too_coarse(fresh))
+        # With its neighbours, a refined triangle makes about six more. Spending half the room left lets them compete.
+        room = (most - len(mesh.corners)) // 12
+        if not len(coarse) or room < most // 100:
             break
-        fresh = tracer.refine(coarse)
+        chosen, waiting = np.split(coarse[np.argsort(-mesh.areas(coarse), kind="stable")], [room])
+        fresh = tracer.refine(chosen)
     return tracer.rings()
 
 
@@ -38,7 +52,7 @@ class _Tracer:
         self.label, self.tolerance = label, tolerance
         ticks = np.arange(-1, FIRST_CELLS + 2) / FIRST_CELLS
         self.frame = ticks[[0, -1]]
-        self.mesh = Mesh(ticks, hints)
+        self.mesh = Mesh(ticks, np.sort([*ticks, *EDGE_ROWS, *1 - EDGE_ROWS]), hints)
         self.hint_labels = label(hints)
         self.labels = self._framed(self.mesh.vertices)
         self.cuts = np.full(len(self.mesh.edges), np.nan)
@@ -64,8 +78,11 @@ class _Tracer:
         chords = triangles[crossings == 2]
         bent = chords[self._strays(chords, apex=(changes[crossings == 2].argmin(axis=1) + 2) % 3)]
         unseen = (self.labels[self.mesh.corners[self.mesh.homes]] != self.hint_labels[:, None]).all(axis=1)
-        coarse = np.concatenate([bent, triangles[crossings == 3], self.mesh.homes[unseen]])
-        return coarse[self.mesh.legs(coarse) > 2 * self.tolerance]
+        crossed, hiding = np.append(bent, triangles[crossings == 3]), self.mesh.homes[unseen]
+        return np.append(self._larger(crossed, SMALLEST), self._larger(hiding, SMALLEST_FOR_HINT))
+
+    def _larger(self, triangles: Ints, tolerances: float) -> Ints:
+        return triangles[self.mesh.areas(triangles) > (tolerances * self.tolerance) ** 2]
 
     def _strays(self, triangles: Ints, apex: Ints) -> Bools:
         """Whether the boundary misses the middle of the chord that cuts off each triangle's corner number `apex`."""

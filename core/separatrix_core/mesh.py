@@ -6,34 +6,34 @@ from separatrix_core.arrays import Bools, Floats, Ints
 
 
 class Mesh:
-    """Right isosceles triangles over a square, refined by newest-vertex bisection (Mitchell, ACM TOMS 15, 1989).
+    """Triangles over a rectangle, refined by newest-vertex bisection (Mitchell, ACM TOMS 15, 1989).
 
-    A triangle's `corners` run anticlockwise from its right angle, and `sides[:, k]` is the edge from corner k to the
-    next, so side 1 is the hypotenuse. Only hypotenuses are halved, which keeps every triangle the same shape.
+    A triangle's `corners` run anticlockwise from its newest vertex, and `sides[:, k]` is the edge from corner k to the
+    next. Only side 1, the hypotenuse, is halved, so triangles keep the proportions of the first cell that held them.
     Vertices and edges keep their numbers for good, so that callers can hold data on them.
     """
 
-    def __init__(self, ticks: Floats, marks: Floats) -> None:
-        """A lattice with the same `ticks` on both axes. `homes` follows the triangle of each of the `marks`."""
-        count = len(ticks)
-        self.vertices: Floats = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=-1).reshape(-1, 2)
-        low = np.arange(count**2, dtype=np.int32).reshape(count, count)[:-1, :-1].reshape(-1, 1)
-        offsets = np.array([0, count, 1, count + 1, 1, count], np.int32)
+    def __init__(self, x: Floats, y: Floats, marks: Floats) -> None:
+        """The lattice of some values of x and y. `homes` follows the triangle of each of the `marks`."""
+        self.vertices: Floats = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
+        count = len(self.vertices)
+        low = np.arange(count, dtype=np.int32).reshape(len(x), len(y))[:-1, :-1].reshape(-1, 1)
+        offsets = np.array([0, len(y), 1, len(y) + 1, 1, len(y)], np.int32)
         self.corners: Ints = (low + offsets).reshape(-1, 3)
         following = np.roll(self.corners, -1, axis=1)
-        keys = np.minimum(self.corners, following) * count**2 + np.maximum(self.corners, following)
+        keys = np.minimum(self.corners, following) * count + np.maximum(self.corners, following)
         distinct, sides = np.unique(keys, return_inverse=True)
-        self.edges: Ints = np.column_stack(np.divmod(distinct, count**2))
+        self.edges: Ints = np.column_stack(np.divmod(distinct, count))
         self.sides: Ints = sides.reshape(-1, 3).astype(np.int32)
 
         self.marks = marks
-        within, cells = np.modf(np.interp(marks, ticks, np.arange(count)))
-        self.homes: Ints = (2 * (cells[:, 0] * (count - 1) + cells[:, 1]) + (within.sum(axis=1) > 1)).astype(np.intp)
+        places = [np.interp(axis, ticks, np.arange(len(ticks))) for axis, ticks in zip(marks.T, (x, y), strict=True)]
+        within, (column, row) = np.modf(places)
+        self.homes: Ints = (2 * (column * (len(y) - 1) + row) + (within.sum(axis=0) > 1)).astype(np.intp)
 
-    def legs(self, triangles: Ints) -> Floats:
-        """The length of each triangle's shorter sides."""
-        offset = self.vertices[self.corners[triangles, 1]] - self.vertices[self.corners[triangles, 0]]
-        return np.asarray(np.hypot(*offset.T))
+    def areas(self, triangles: Ints) -> Floats:
+        apex, left, right = self.vertices[self.corners[triangles].T]
+        return _cross(left - apex, right - apex) / 2
 
     def refine(self, triangles: Ints) -> tuple[Ints, Ints]:
         """Cut triangles in four, and their neighbours as far as they must follow.
@@ -77,8 +77,8 @@ class Mesh:
         twins = np.full(len(self.corners), -1)
         twins[triangles] = len(self.corners) + np.arange(len(triangles))
         moving = np.flatnonzero(twins[self.homes] >= 0)
-        _, at_left, at_right = self.vertices[self.corners[self.homes[moving]].T]
-        moving = moving[((self.marks[moving] - (at_left + at_right) / 2) * (at_right - at_left)).sum(axis=1) > 0]
+        at_apex, at_left, at_right = self.vertices[self.corners[self.homes[moving]].T]
+        moving = moving[_cross((at_left + at_right) / 2 - at_apex, self.marks[moving] - at_apex) > 0]
         self.homes[moving] = twins[self.homes[moving]]
 
         self.edges = np.concatenate([self.edges, np.column_stack([middle, apex])])
@@ -86,3 +86,7 @@ class Mesh:
         self.sides[triangles] = np.column_stack([spoke, to_left, halves[hypotenuse] + reverse])
         self.corners = np.concatenate([self.corners, np.column_stack([middle, right, apex])])
         self.sides = np.concatenate([self.sides, np.column_stack([halves[hypotenuse] + ~reverse, from_right, spoke])])
+
+
+def _cross(first: Floats, second: Floats) -> Floats:
+    return np.asarray(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0])

@@ -38,10 +38,10 @@ class Painted:
         return np.column_stack([self.fate(*points.T).astype(int), np.zeros(len(points), int)])
 
 
-def checked_regions(fate, shell=DISC, support=(), agreement=0.9995):
+def checked_regions(fate, shell=DISC, support=(), agreement=0.9995, tolerance=3e-5):
     model = Painted(fate, np.reshape(support, (-1, 2)).astype(float))
     predictor = Predictor(model=model, shell=shell, classes=CLASSES)
-    found = regions(predictor)
+    found = regions(predictor, tolerance=tolerance)
     assert all(region.is_valid for region in found.values())
     assert sum(region.area for region in found.values()) == pytest.approx(shell.area, rel=1e-5)
     assert shapely.union_all(list(found.values())).area == pytest.approx(shell.area, rel=1e-5)
@@ -113,7 +113,7 @@ def test_random_landscapes_give_valid_regions(seed):
     def fate(q, p):
         return np.sin(waves[0] * q[:, None, None] + waves[1] * p[:, None, None] + waves[2]).sum(axis=2).argmax(axis=1)
 
-    assert len(checked_regions(fate, agreement=0.999)) == 5
+    assert len(checked_regions(fate, agreement=0.998, tolerance=None)) == 5
 
 
 def test_geojson_holds_the_same_regions_wound_by_the_right_hand():
@@ -128,11 +128,11 @@ def test_geojson_holds_the_same_regions_wound_by_the_right_hand():
 
 def test_a_refined_mesh_conforms_and_keeps_track_of_its_marks():
     random = np.random.default_rng(1)
-    mesh = Mesh(np.linspace(0, 1, 4), random.random((50, 2)))
+    mesh = Mesh(np.linspace(0, 1, 4), np.array([0, 0.1, 1]), random.random((50, 2)))
     for _ in range(6):
         mesh.refine(mesh.homes[:5])
     triangles = shapely.polygons(mesh.vertices[mesh.corners])
     assert shapely.area(triangles).sum() == pytest.approx(1)
     assert shapely.coverage_is_valid(triangles)
     assert shapely.contains_xy(triangles[mesh.homes], *mesh.marks.T).all()
-    assert mesh.legs(mesh.homes[:5]).max() <= 1.001 / 3 / 2**6
+    assert mesh.areas(mesh.homes[:5]).max() <= 1.001 * 0.9 / 6 / 4**6
