@@ -2,7 +2,7 @@
 
 import { get, unfinished } from "./lib/api.js";
 import { $, el } from "./lib/dom.js";
-import { count, studyTitle } from "./lib/format.js";
+import { count, progress, studyTitle } from "./lib/format.js";
 import { coalesced } from "./lib/pace.js";
 
 const PAGE_SIZE = 25;
@@ -54,11 +54,7 @@ function describe(study) {
   const status = el("span", { className: "status" }, study.status);
   status.dataset.status = study.status;
   link.ariaCurrent = link.hash === location.hash ? "page" : null;
-  link.lastChild.replaceChildren(
-    status,
-    ` · ${count(study.trajectories)}`,
-    unfinished(study) ? ` of ${count(study.request.budget)}` : "",
-  );
+  link.lastChild.replaceChildren(status, ` · ${unfinished(study) ? progress(study) : count(study.trajectories)}`);
 }
 
 $("older").onclick = () => {

@@ -19,6 +19,7 @@ import {
   setTable,
   TABLE,
   writeForm,
+  writePhysics,
   writeSystem,
 } from "./form.js";
 
@@ -74,7 +75,7 @@ function chooseSystem() {
   const choice = fields.system.value;
   const example =
     choice === FORMULA ? FORMULA_EXAMPLE : choice === TABLE ? TABLE_EXAMPLE : usualStudy(systems.get(choice));
-  writeForm({ ...example, max_time: null, return_on: null });
+  writePhysics(example);
   changed();
 }
 
@@ -126,20 +127,20 @@ async function checked(button, work) {
 }
 
 async function upload([file]) {
-  setTable(null);
-  if (!file) return changed();
-  edits++;
   const options = { method: "POST", headers: { "Content-Type": "text/csv" }, body: file };
+  setTable(file ? { fault: "wait until the file has been read", description: "Reading…" } : {});
+  if (!file) return changed();
+  let table;
   try {
     const { id, shape, energy_range: range, columns } = await (await send("tables", options)).json();
-    setTable(
-      id,
-      `${shape.join(" × ")} energies${columns ? ` in ${columns.join(" and ")}` : ""}, from ${interval(...range, number)}.`,
-    );
-    changed();
+    const names = columns ? ` in ${columns.join(" and ")}` : "";
+    table = { id, description: `${shape.join(" × ")} energies${names}, from ${interval(...range, number)}.` };
   } catch (error) {
-    showFaults({ faults: [{ field: "table", message: error.faults?.[0].message ?? error.message }] });
+    table = { fault: error.faults?.[0].message ?? error.message };
   }
+  if (file !== fields.table.files[0]) return;
+  setTable(table);
+  changed();
 }
 
 /** Default exits become rows, so that one more is added to them and does not silently replace them. */

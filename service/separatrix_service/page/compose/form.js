@@ -12,8 +12,8 @@ const NUMBERS = ["energy", "budget", "seed", "max_time", "audit", "target_error"
 const CHOICES = ["directions", "return_on", "strategy"];
 const fields = $("form").elements;
 
-/** The id of the uploaded table. */
-let table = null;
+/** The uploaded table's `id`, or else its `fault`. */
+let table = {};
 
 const refusal = (field, message) => new Problem({ detail: `${field}: ${message}`, errors: [{ field, message }] });
 const words = (text) => text.split(/[\s,;[\]]+/).filter(Boolean);
@@ -50,9 +50,13 @@ const controls = (row) =>
 function readSystem() {
   const [choice, parameters] = [fields.system.value, assignments("parameters")];
   if (choice !== FORMULA && choice !== TABLE) return { name: choice, parameters };
-  if (choice === TABLE && !table) throw refusal("system.table", "choose a CSV file of energies on a rectangular grid");
+  if (choice === TABLE && !table.id) {
+    throw refusal("system.table", table.fault ?? "choose a CSV file of energies on a rectangular grid");
+  }
   return {
-    ...(choice === TABLE ? { table, kinetic: fields.kinetic.value } : { hamiltonian: fields.hamiltonian.value }),
+    ...(choice === TABLE
+      ? { table: table.id, kinetic: fields.kinetic.value }
+      : { hamiltonian: fields.hamiltonian.value }),
     coordinates: words(fields.coordinates.value),
     momenta: words(fields.momenta.value),
     parameters,
@@ -147,8 +151,8 @@ export function offerCoordinates() {
   }
 }
 
-export function setTable(id, description = "") {
-  table = id;
+export function setTable({ id, fault, description = "" }) {
+  table = { id, fault };
   $("tableInfo").textContent = description;
 }
 
@@ -170,23 +174,27 @@ export function writeSystem({
   fields.hamiltonian.value = hamiltonian;
   fields.kinetic.value = kinetic;
   fields.table.value = "";
-  setTable(table, table && "The study's own table is in use.");
+  setTable({ id: table, description: table && "The study's own table is in use." });
 }
 
-/** Fill in the fields that `request` has. */
-export function writeForm({ system, surfaces, exits, manifolds, paper, orbits, islands, ...rest }) {
+/** Fill in the physics of a request. */
+export function writePhysics({ system, energy, surfaces, exits }) {
   writeSystem(system);
   $("surfaceRows").replaceChildren();
   $("exitRows").replaceChildren();
   surfaces.forEach(addSurface);
   Object.entries(exits ?? {}).forEach(addExit);
-  for (const [name, value] of Object.entries(rest)) fields[name].value = value?.rawJSON ?? value ?? "";
-  if (manifolds === undefined) return;
+  fields.energy.value = energy ?? "";
+  fields.max_time.value = fields.return_on.value = "";
+}
+
+/** Fill in a whole request. What has no field of its own is written as JSON. */
+export function writeForm({ system, surfaces, exits, manifolds, ...others }) {
+  writePhysics({ system, surfaces, exits });
   fields.manifolds.checked = manifolds;
-  const others = {
-    ...(rest.strategy === "paper" && { paper }),
-    ...(orbits.length && { orbits }),
-    ...(manifolds && { islands }),
-  };
+  for (const name of [...NUMBERS, ...CHOICES]) {
+    fields[name].value = others[name]?.rawJSON ?? others[name] ?? "";
+    delete others[name];
+  }
   fields.others.value = Object.keys(others).length ? JSON.stringify(others) : "";
 }

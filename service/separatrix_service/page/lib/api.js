@@ -20,6 +20,14 @@ export class Problem extends Error {
 
 export const unfinished = (study) => study.status === "queued" || study.status === "running";
 
+/** A study's request without the options that have no effect in it. */
+export const effective = ({ paper, orbits, islands, ...request }) => ({
+  ...request,
+  ...(request.strategy === "paper" && { paper }),
+  ...(request.manifolds && { islands }),
+  ...(orbits.length && { orbits }),
+});
+
 /** JSON, in which a seed too long for a double keeps its digits. */
 export const parse = (text) =>
   JSON.parse(text, (key, value, context) =>

@@ -3,6 +3,7 @@
 export const count = d3.format(",d");
 export const number = d3.format(".5~g");
 export const percent = (share) => (share === 0 ? "0%" : d3.format(".3~p")(share));
+export const progress = (study) => `${Math.floor(100 * study.progress)}%`;
 export const interval = (low, high, format) => `${format(low)} to ${format(high)}`;
 export const estimate = ({ estimate, low, high }, format = percent) =>
   `${format(estimate)} (${interval(low, high, format)})`;

@@ -47,7 +47,11 @@ export function landscape(potential, energy) {
   const levels = accessible.length
     ? d3.range(BANDS).map((band) => d3.quantileSorted(accessible, (band / BANDS) ** 2))
     : [];
-  return { ...plane, polar, window, bands: levels.map(above), forbidden: above(energy) };
+  // Contours are ragged within a cell's diagonal of where a polar grid ends.
+  const cell = x(1) - x(0);
+  const circle = (r) => d3.range(POLAR_NODES).map((node) => plane.project([r, (2 * Math.PI * node) / POLAR_NODES]));
+  const rim = polar && [window[0][0] + 1.5 * cell, window[0][1] - 1.5 * cell].map(circle);
+  return { ...plane, polar, rim, window, bands: levels.map(above), forbidden: above(energy) };
 }
 
 function interpolate({ axes, values }, point) {

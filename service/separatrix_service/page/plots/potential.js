@@ -77,7 +77,7 @@ export class PotentialPlot {
   }
 
   #draw(context, x, y) {
-    const { bands, forbidden, project, turns } = this.#land;
+    const { bands, forbidden, rim, project, turns } = this.#land;
     const path = d3
       .line(
         ([u]) => x(u),
@@ -91,8 +91,15 @@ export class PotentialPlot {
       context.fill("evenodd");
       if (pen) stroke(context, pen, () => rings.forEach(path));
     };
+    context.save();
+    if (rim) {
+      context.beginPath();
+      rim.forEach(path);
+      context.clip("evenodd");
+    }
     bands.forEach((rings, band) => area(rings, DEPTH(band / (bands.length - 1))));
     area(forbidden, FORBIDDEN, PENS["V = E"]);
+    context.restore();
     for (const [name, pen] of Object.entries(PENS)) {
       const pieces = (this.#lines[name] ?? []).flatMap((line) => cut(line, turns));
       stroke(context, pen, () => pieces.forEach((piece) => path(piece.map(project))));

@@ -1,7 +1,7 @@
 // What can be done with a study.
 
 import { editCopy, start } from "../compose/composer.js";
-import { post, send } from "../lib/api.js";
+import { effective, post, send } from "../lib/api.js";
 import { act, actionButton, closeDialog, openDialog } from "../lib/dialog.js";
 import { el } from "../lib/dom.js";
 import { count, studyTitle } from "../lib/format.js";
@@ -15,10 +15,10 @@ export function connectActions(ui, { view, newest, follow }) {
   const actions = {
     cancel: ({ id }) => post(`studies/${id}/cancel`),
     extend: (study) => askToExtend(study, follow),
-    edit: ({ request }) => editCopy(request),
+    edit: ({ request }) => editCopy(effective(request)),
     copy: ({ request, extended_at: budgets }) =>
       showCode(
-        request,
+        effective(request),
         budgets.length &&
           `This study was extended. For the same samples, start with a budget of ${budgets.map(count).join(", extend to ")} and extend to ${count(request.budget)}.`,
       ),

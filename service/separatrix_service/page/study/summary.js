@@ -2,7 +2,7 @@
 
 import { unfinished } from "../lib/api.js";
 import { el, facts, tableRow } from "../lib/dom.js";
-import { count, digitsFor, estimate, interval, number, percent, studyTitle } from "../lib/format.js";
+import { count, digitsFor, estimate, interval, number, percent, progress, studyTitle } from "../lib/format.js";
 import { classLabel } from "../plots/keys.js";
 
 const optional = (value, format) => (value === null || value === undefined ? "–" : format(value));
@@ -24,7 +24,7 @@ export function showHeader(ui, study) {
   const finishing = request.manifolds ? " · finding the true manifolds" : " · finishing";
   const remark = running && !total ? finishing : stop === "target_error" ? " · the target error is met" : "";
   ui.title.textContent = studyTitle(study);
-  document.title = `${running ? `${Math.floor(100 * study.progress)}% · ` : ""}${studyTitle(study)} · Separatrix`;
+  document.title = `${running ? `${progress(study)} · ` : ""}${studyTitle(study)} · Separatrix`;
   announce(ui.status, (ui.status.dataset.status = status));
   ui.spent.textContent = `· ${count(trajectories)}${total} trajectories${remark}`;
   ui.progress.value = study.progress;

@@ -73,8 +73,7 @@ export class SurfaceMap {
         manifolds && this.ui.showManifolds.checked && islands(study, surface),
       ]);
       if (surface !== this.#surface) return;
-      const waiting = unfinished(study) && round === study.round;
-      this.plot.say(regions ? "" : waiting ? "Waiting for the first model…" : "This surface has no model here.");
+      this.plot.say(regions ? "" : whyEmpty(study, round));
       this.#scene = regions && {
         regions,
         samples: samples || null,
@@ -127,4 +126,9 @@ export class SurfaceMap {
     }
     if (this.#point) mark(context, x(this.#point[0]), y(this.#point[1]));
   }
+}
+
+function whyEmpty(study, round) {
+  if (round !== null) return "This round has no model of this surface.";
+  return unfinished(study) ? "Waiting for the first model…" : "The study ended before it had a model.";
 }
