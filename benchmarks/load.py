@@ -15,6 +15,7 @@ from http.client import HTTPConnection
 
 import numpy as np
 import psutil
+
 from tests import servers
 
 STUDY = {"system": "henon_heiles", "energy": 0.19, "directions": "forward", "audit": 200}

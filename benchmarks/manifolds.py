@@ -1,6 +1,6 @@
 """Island areas against orbits' actions, roaming against its published bounds, and the time that manifolds add.
 
-Everything is asked of a private service over HTTP. A time is the least of `--runs` runs, after a small study to warm up.
+Everything is asked of a private service over HTTP. A time is the least of `--runs` warm runs.
 """
 
 import argparse
@@ -67,9 +67,8 @@ def main() -> None:
     runs = parser.parse_args().runs
     with separatrix.local() as client:
         client.run(energy=1.5, budget=100, manifolds=True, progress=False)
-        print(
-            "| study of 500 trajectories | without | with `manifolds` | added | worst area error |\n|---|---|---|---|---|"
-        )
+        print("| study of 500 trajectories | without | with `manifolds` | added | worst area error |")
+        print("|---|---|---|---|---|")
         for name, body in STUDIES.items():
             client.run(body, budget=50, progress=False)
             plain, _ = timed(client, body, manifolds=False, runs=runs)

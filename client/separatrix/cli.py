@@ -1,5 +1,6 @@
 """The `separatrix` command. Each command imports what it needs, so that `--help` stays quick."""
 
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -49,6 +50,14 @@ def _option(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help)
 
 
+def _count(text: str) -> int:
+    """A whole number, which may be written as 1e6."""
+    with suppress(ValueError):
+        if (number := float(text)).is_integer():
+            return int(number)
+    raise typer.BadParameter(f"got {text!r}; give a whole number")
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -73,20 +82,23 @@ def run(
     kinetic: Annotated[str | None, _option("--kinetic", "FORMULA", "The kinetic energy, for --table.")] = None,
     coordinates: Annotated[str | None, _option("--coordinates", "X,Y", "Your system's coordinates.")] = None,
     momenta: Annotated[str | None, _option("--momenta", "PX,PY", "By default, p_ and each coordinate.")] = None,
-    parameters: Annotated[list[str] | None, _option("--parameter", "NAME=VALUE", "Repeatable.")] = None,
+    parameters: Annotated[list[str] | None, _option("--parameter", "NAME=VALUE", "Such as a=1,b=2.")] = None,
     periods: Annotated[list[str] | None, _option("--period", "NAME=VALUE", "Of an angle: theta=2*pi.")] = None,
     energy: Annotated[float | None, Option(help="The value of H.")] = None,
     surfaces: Annotated[
         list[str] | None, Option("--surfaces", "--surface", metavar="LIST", help="Such as y=0, or 3,4,5,6.")
     ] = None,
+    bounds: Annotated[str | None, _option("--bounds", "Q0,Q1,P0,P1", "The part of a surface to study.")] = None,
     exits: Annotated[list[str] | None, _option("--exit", "NAME=REGION", "Such as 'top=y > 10'. Repeatable.")] = None,
     max_time: Annotated[float | None, Option(help="The time limit in each direction.")] = None,
     return_on: Annotated[Literal["same_direction", "any"] | None, Option(help="Which crossing is a return.")] = None,
     directions: Annotated[Literal["both", "forward", "backward"] | None, Option(help="Of time.")] = None,
-    budget: Annotated[int | None, Option(help="Trajectories for training.")] = None,
+    budget: Annotated[int | None, Option(parser=_count, metavar="N", help="Trajectories for training.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same samples.")] = None,
     strategy: Annotated[Literal["adaptive", "paper"] | None, Option(help="How points are chosen.")] = None,
-    audit: Annotated[int | None, Option(help="Random trajectories a surface, to measure the error.")] = None,
+    audit: Annotated[
+        int | None, Option(parser=_count, metavar="N", help="Trajectories that measure the error.")
+    ] = None,
     target_error: TargetError = None,
     manifolds: Annotated[bool | None, Option(help="Also find periodic orbits and their manifolds.")] = None,
     energies: Annotated[str | None, _option("--energies", "LIST", "Sweep the energy: 0.18,0.19,0.2.")] = None,
@@ -101,22 +113,29 @@ def run(
     flags = dict(locals())
     for name in ("file", "outputs", "wait", "json", "url", "data_dir"):
         del flags[name]
+    from separatrix import saved
     from separatrix.commands import request, session, studies
 
     where = session.Where(url, data_dir)
     with session.reporting_errors():
-        body = request.with_flags(request.read_file(file) if file else {}, **flags)
+        body = request.with_flags(request.read_file(file), **flags)
         is_sweep = any(name in body for name in ("energies", "parameter", "values"))
-        studies.check_plan(where, outputs or (), wait=wait, of_sweep=is_sweep)
-    with where.connect(work=True) as client:
+        budgets = saved.stages(file) if file and budget is None and not is_sweep else []
+        studies.check_plan(where, outputs or (), wait=wait, of_sweep=is_sweep, budgets=budgets)
+    with where.connect(work=True) as client, nullcontext() if file else request.hinting_at_flags():
+        body |= {"budget": budgets[0]} if budgets else {}
         submit = partial(client.submit_sweep, body) if is_sweep else partial(client.submit, body)
-        studies.finish(studies.start(submit, where, owned=not url, wait=wait), outputs=outputs or (), json=json)
+        work = studies.start(submit, where, owned=not url, wait=wait)
+        for total in budgets[1:]:
+            if work.status == "succeeded":
+                work = studies.start(partial(client.study(work.id).extend, total), where, owned=not url, wait=wait)
+        studies.finish(work, outputs=outputs or (), json=json)
 
 
 @app.command()
 def extend(
     id: Annotated[str, Argument(help="A study that has succeeded.")],
-    budget: Annotated[int, Option(help="The new total of trajectories.")],
+    budget: Annotated[int, Option(parser=_count, metavar="N", help="The new total of trajectories.")],
     target_error: TargetError = None,
     outputs: Outputs = None,
     wait: Wait = True,

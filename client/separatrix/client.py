@@ -15,6 +15,7 @@ from separatrix.errors import InputError
 from separatrix.fields import PhysicalFields, Request, StudyFields, SweepFields, encode
 from separatrix.handle import FilePath
 from separatrix.points import COSTLY_POINTS, Names, Outcomes, ask, in_parts
+from separatrix.saved import TABLE_ID, read_request, stages
 from separatrix.study import Study
 from separatrix.sweep import Sweep
 from separatrix.transport import Transport, parse
@@ -26,6 +27,8 @@ from separatrix_worker.rows import Status
 M = TypeVar("M", bound=BaseModel)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+LONGEST_QUERY = 2000
+"""Beside .npy, the physics travels in the URL. What a proxy might refuse there goes in a body of JSON instead."""
 
 
 class _Systems(RootModel[list[SystemInfo]]):
@@ -43,8 +46,8 @@ class Client:
     `url` defaults to SEPARATRIX_URL and then to where `separatrix serve` listens, and `api_key` to SEPARATRIX_API_KEY.
     A request that meets a restart or a full queue is tried again for `patience` seconds.
 
-    A request is given as keywords, or whole (a dictionary, or a study's `request`), or both, and then the keywords
-    win. A `pathlib.Path` as a system's `table` is uploaded.
+    A request is given as keywords, or whole (a dictionary, a study's `request`, or a file), or both, and then the
+    keywords win. A `pathlib.Path` as a system's `table` is uploaded.
     """
 
     def __init__(self, url: str | None = None, *, api_key: str | None = None, patience: float = 60) -> None:
@@ -57,12 +60,21 @@ class Client:
         return self._transport.url
 
     def run(self, request: Request | None = None, /, *, progress: bool = True, **fields: Unpack[StudyFields]) -> Study:
-        """Submit a study and wait until it has succeeded."""
-        return self.submit(request, **fields).wait(progress=progress)
+        """Submit a study and wait until it has succeeded. An archive's study is extended as it was before."""
+        budgets = stages(file) if (file := _file(request)) and "budget" not in fields else []
+        if budgets:
+            fields["budget"] = budgets[0]
+        study = self.submit(request, **fields).wait(progress=progress)
+        for budget in budgets[1:]:
+            study.extend(budget).wait(progress=progress)
+        return study
 
     def submit(self, request: Request | None = None, /, **fields: Unpack[StudyFields]) -> Study:
         """Start a study, and return at once."""
-        return Study(self._transport, self._transport.post(schemas.Study, "/studies", self._body(request, fields)))
+        body = self._body(request, fields)
+        if "energies" in body:
+            raise InputError("energies", "a study has one `energy`; use `submit_sweep` for several")
+        return Study(self._transport, self._transport.post(schemas.Study, "/studies", body))
 
     def study(self, id: str) -> Study:
         """A study that was submitted earlier."""
@@ -120,8 +132,15 @@ class Client:
         **fields: Unpack[PhysicalFields],
     ) -> Outcomes:
         """The exact fates of points [q, p] on a surface, by integrating each. No study is needed."""
-        physics = encode(self._body(request, fields) | {"surface": surface})
-        return Outcomes.of(*ask(self._transport, "/classify", points, size=COSTLY_POINTS, request=physics))
+        body = self._body(request, fields) | {"surface": surface}
+        if len(physics := encode(body)) <= LONGEST_QUERY:
+            return Outcomes.of(*ask(self._transport, "/classify", points, size=COSTLY_POINTS, request=physics))
+        parts = self._in_json(schemas.Classification, "/classify", body, points)
+        return Outcomes(
+            classes=np.array([id or 0 for part in parts for id in part.classes], np.int16),
+            forward=np.array([fate for part in parts for fate in part.forward], object),
+            backward=np.array([fate for part in parts for fate in part.backward], object),
+        )
 
     def kinds(
         self,
@@ -133,8 +152,7 @@ class Client:
         **fields: Unpack[PhysicalFields],
     ) -> Names:
         """For Chesnavich's model: the kind of each point's trajectory, such as `roaming`; None off the shell."""
-        body = self._body(request, fields) | {"surface": surface}
-        parts = (self._transport.post(_Kinds, "/kinds", body | {"points": p}) for p in in_parts(points, COSTLY_POINTS))
+        parts = self._in_json(_Kinds, "/kinds", self._body(request, fields) | {"surface": surface}, points)
         return np.array([kind for part in parts for kind in part.kinds], dtype=object)
 
     def kind_paths(
@@ -164,14 +182,21 @@ class Client:
         return f"<Client of {self.url}>"
 
     def _body(self, request: Request | None, fields: Mapping[str, object]) -> dict[str, Any]:
+        request = read_request(file) if (file := _file(request)) else request
         if not isinstance(request, Physics | Mapping | None):
             raise InputError("request", f"got {request!r:.60}; give keywords, such as system=..., or a dictionary")
-        body = dict(request or {}) | dict(fields)
+        body: dict[str, Any] = dict(request or {}) | dict(fields)
         if "energies" in fields and "energy" not in fields:
             body.pop("energy", None)
-        if isinstance(system := body.get("system"), Mapping) and isinstance(system.get("table"), os.PathLike):
-            body["system"] = {**system, "table": self.upload_table(system["table"]).id}
+        table = system.get("table") if isinstance(system := body.get("system", {}), Mapping) else None
+        if isinstance(table, str) and not TABLE_ID.fullmatch(table):
+            raise InputError("system.table", f"{table!r:.100} is no table's id; give a file as a pathlib.Path")
+        if isinstance(table, os.PathLike):
+            body["system"] = {**system, "table": self.upload_table(table).id}
         return body
+
+    def _in_json(self, schema: type[M], path: str, body: dict[str, Any], points: ArrayLike) -> list[M]:
+        return [self._transport.post(schema, path, body | {"points": part}) for part in in_parts(points, COSTLY_POINTS)]
 
     def _pages(self, schema: type[schemas.Page[M]], path: str, **query: object) -> Iterator[M]:
         page = self._transport.read(schema, path, **query)
@@ -179,6 +204,10 @@ class Client:
         while page.next:
             page = self._transport.read(schema, path, cursor=page.next, **query)
             yield from page.items
+
+
+def _file(request: Request | None) -> Path | None:
+    return Path(request).expanduser() if isinstance(request, str | os.PathLike) and Path(request).suffix else None
 
 
 def local(data_dir: FilePath | None = None, *, concurrency: int | None = None) -> Client:

@@ -1,14 +1,16 @@
 """Results for people: the same tables in a terminal and in a notebook. Whatever a user wrote stays plain text."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from separatrix_core.manifolds.results import Orbits
 from separatrix_core.request import FormulaSystem, NamedSystem, StudyRequest, TableSystem
 from separatrix_core.summary import Estimate, Summary
 from separatrix_service import schemas
@@ -38,6 +40,15 @@ def of_study(study: schemas.Study) -> Report:
         report += [_surfaces(study), _classes(study)]
     report += [f"Warning: {warning}" for warning in study.warnings]
     return report + [each for each in (study.waiting, study.error and f"Error: {study.error}") if each]
+
+
+def of_manifolds(orbits: Orbits, islands: Sequence[Mapping[str, Any]]) -> Report:
+    rows = [(each.name, f"{each.period:.7g}", f"{each.action:.7g}", f"{each.multiplier:.5g}") for each in orbits.orbits]
+    return [
+        Grid(("orbit", "period", "action", "multiplier"), rows, 1) if rows else "No periodic orbit was found.",
+        *(f"No orbit {each.name!r}: {each.reason}" for each in orbits.absent),
+        *(f"On {each['title']}: {note}" for each in islands for note in each["notes"]),
+    ]
 
 
 def of_sweep(sweep: schemas.Sweep) -> Report:
@@ -83,7 +94,7 @@ def _surfaces(study: Summary) -> Grid:
         )
         for k, surface in enumerate(study.surfaces)
     ]
-    return Grid(("surface", "misclassified area (95%)", "80/20 accuracy", "support vectors", "samples"), rows, 1)
+    return Grid(("surface", "misclassified area (95%)", "accuracy", "support vectors", "samples"), rows, 1)
 
 
 def _classes(study: Summary) -> Grid:

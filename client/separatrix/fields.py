@@ -3,14 +3,15 @@ what each means."""
 
 import json
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
 from separatrix_core.errors import InputError
 
-Request = Mapping[str, Any] | BaseModel
-"""A whole request: a dictionary, or a study's `request`."""
+Request = Mapping[str, Any] | BaseModel | str | PathLike[str]
+"""A whole request: a dictionary, a study's `request`, or the path of a TOML or JSON file or an archive."""
 
 
 class PhysicalFields(TypedDict, total=False):
@@ -42,8 +43,12 @@ class SweepFields(StudyFields, total=False):
 
 
 def encode(body: Mapping[str, Any]) -> str:
-    """JSON, with NumPy's values as plain ones. NaN and infinity travel, so that the service can name their field."""
-    return json.dumps(body, default=_plain)
+    """JSON, with NumPy's values as plain ones and a budget of 1e6 as a whole number.
+
+    NaN and infinity travel, so that the service can name their field.
+    """
+    counts = {name: int(n) for name in ("budget", "audit") if isinstance(n := body.get(name), float) and n.is_integer()}
+    return json.dumps({**body, **counts}, default=_plain)
 
 
 def _plain(value: Any) -> Any:

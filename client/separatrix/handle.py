@@ -36,7 +36,7 @@ class Handle(ABC, Generic[Info]):
 
     @classmethod
     def _path_of(cls, id: str) -> str:
-        if not id.isalnum():
+        if not (isinstance(id, str) and id.isalnum()):
             raise InputError("id", f"{id!r:.60} is no {cls._noun}'s id; give one such as '3f9a1c0b5d7e2468'")
         return f"{cls._collection}/{quote(id)}"
 

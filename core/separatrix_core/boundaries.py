@@ -32,7 +32,7 @@ def regions(predictor: Predictor, *, tolerance: float | None = None) -> dict[int
     """
     support = predictor.shell.wrap(predictor.model.support)
     tolerance = tolerance or max(FINEST, COARSEST * FINER_FROM / max(len(support), FINER_FROM))
-    parts = defaultdict(list)
+    parts: defaultdict[int, list[shapely.Polygon]] = defaultdict(list)
     for piece in predictor.shell.pieces:
         for id, polygons in _piece_regions(predictor, piece, support, tolerance).items():
             parts[id] += polygons

@@ -35,7 +35,8 @@ def rings(label: Callable[[Floats], Ints], hints: Floats, tolerance: float) -> t
     """
     tracer = _Tracer(label, hints, tolerance)
     mesh, most = tracer.mesh, TRIANGLES + TRIANGLES_PER_HINT * len(hints)
-    fresh, waiting = np.arange(len(mesh.corners)), np.empty(0, np.intp)
+    fresh: Ints = np.arange(len(mesh.corners))
+    waiting = fresh[:0]
     for _ in range(MAX_PASSES):
         coarse = np.union1d(np.setdiff1d(waiting, fresh), tracer.too_coarse(fresh))
         # With its neighbours, a refined triangle makes about six more. Spending half the room left lets them compete.

@@ -24,14 +24,14 @@ from separatrix_core.arrays import Floats, Ints
 
 Format = Literal["png", "svg", "pdf"]
 
-PALETTE = (
-    *("#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555", "#56B4E9", "#E69F00"),
-    *("#332288", "#882255", "#44AA99", "#999933", "#AA4499", "#117733", "#CC6677", "#BBBBBB"),
-)
-"""Okabe and Ito's colours, then Paul Tol's muted ones. Both sets are made for colour-blind readers."""
+PALETTE = ("#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555")
+"""Okabe and Ito's colours for colour-blind readers, less those that look alike as tints."""
 
-HATCHES = ("", "////", "....", "xxxx")
+HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----")
 """Tell apart the classes that share a colour, in a study with more classes than colours."""
+
+LEAST_NAMED_SHARE = 1e-4
+"""A class with less of the area and no sample is a speck where two boundaries nearly meet, and is not in the legend."""
 
 INK = "#1a1a1a"
 TINT, SHADE = 0.5, 0.7
@@ -95,7 +95,8 @@ def figure(panels: Sequence[Panel]) -> Figure:
     columns = math.ceil(math.sqrt(len(panels)))
     rows = math.ceil(len(panels) / columns)
     result = Figure(layout="constrained")
-    styles, entries = _curve_styles(panels), {}
+    styles = _curve_styles(panels)
+    entries: _Entries = {}
     for index, panel in enumerate(panels, 1):
         axes = result.add_subplot(rows, columns, index)
         entries |= _draw(axes, panel, styles)
@@ -133,7 +134,9 @@ _Entries = dict[tuple[int, str], Artist]
 def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
     names = {int(id): f"class {id}" for id in np.flatnonzero(np.bincount(panel.classes)) if id}
     names |= {id: name for id, name in panel.names.items() if id in names}
-    names |= {each["properties"]["class"]: each["properties"]["name"] for each in panel.boundaries["features"]}
+    for each in (feature["properties"] for feature in panel.boundaries["features"]):
+        if each["class"] in names or each["share"] >= LEAST_NAMED_SHARE:
+            names[each["class"]] = each["name"]
     entries: _Entries = {(id, f"{id}  {name}"): Patch(**_fill(id)) for id, name in names.items()}
 
     paths = {each["properties"]["class"]: _path(each["geometry"]) for each in panel.boundaries["features"]}
@@ -160,7 +163,7 @@ def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
 def _fill(id: int) -> dict[str, Any]:
     tint = tuple(1 - TINT * (1 - channel) for channel in to_rgb(colour(id)))
     hatch = HATCHES[(id - 1) // len(PALETTE) % len(HATCHES)]
-    return {"facecolor": tint, "edgecolor": _shade(id), "linewidth": 0.4, "hatch": hatch}
+    return {"facecolor": tint, "edgecolor": _shade(id), "linewidth": 0.4, "hatch": hatch, "hatch_linewidth": 0.3}
 
 
 def _shade(id: int) -> tuple[float, ...]:
@@ -180,7 +183,7 @@ def _scatter(axes: Axes, panel: Panel) -> None:
     # The rarest classes go on top.
     for id in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         q, p = panel.points[rows[panel.classes[rows] == id]].T
-        dots = {"color": _shade(id), "markersize": size, "markeredgewidth": 0}
+        dots: dict[str, Any] = {"color": _shade(id), "markersize": size, "markeredgewidth": 0}
         axes.plot(q, p, "o", **dots, rasterized=len(rows) > MAX_VECTOR_POINTS, zorder=1.5)
 
 

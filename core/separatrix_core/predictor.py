@@ -1,7 +1,7 @@
 """A learned model that stands alone: points in, classes and fates out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +23,9 @@ NO_CLASS = 0
 class Predictor:
     """The model of one surface, with the shell on which it holds and the classes that it tells apart."""
 
-    model: Model
-    shell: Shell
-    classes: Classes
+    model: Model = field(repr=False)
+    shell: Shell = field(repr=False)
+    classes: Classes = field(repr=False)
     axes: tuple[str, str] = ("q", "p")
     """The names of a point's two numbers."""
 

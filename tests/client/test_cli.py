@@ -31,19 +31,33 @@ assert not {"numpy", "httpx", "rich"} & set(sys.modules)
 def test_flags_override_a_file_and_json_is_all_of_standard_output(command):
     system = {"name": "henon_heiles", "parameters": {"omega_x": 1.1, "delta": 0.5}}
     Path("a.json").write_text(json.dumps({"system": system, "energy": 0.5, "budget": 30, "seed": 7}), "utf-8-sig")
-    study = json.loads(command("run a.json --energy 0.2 --parameter delta=1 --audit 0 --json -o a.svg").stdout)
+    flags = "--parameter delta=1,m_x=2 --surface y=0 --bounds -0.25,0.25,0,0.5"
+    study = json.loads(command(f"run a.json --energy 0.2 --audit 1e2 --json -o a.svg {flags}").stdout)
     request = study["request"]
     assert (study["status"], request["energy"], request["seed"]) == ("succeeded", 0.2, 7)
-    assert {"omega_x": 1.1, "delta": 1}.items() <= request["system"]["parameters"].items()
+    assert {"omega_x": 1.1, "delta": 1, "m_x": 2}.items() <= request["system"]["parameters"].items()
+    assert (request["audit"], study["surfaces"][0]["area"]) == (100, pytest.approx(0.25))
     assert "<svg" in Path("a.svg").read_text()
     assert json.loads(command("list --json --limit 1").stdout) == [study]
     assert json.loads(command(f"status {study['id']} --json").stdout) == study
 
 
-def test_an_archive_reproduces_its_study(command, study):
-    command(f"download {study.id}")
-    command(f"run {study.id}.zip -o again.csv")
-    assert Path("again.csv").read_bytes() == study.save("first.csv").read_bytes()
+def test_an_archive_reproduces_its_study_though_it_was_extended(command, client):
+    id = json.loads(command(f"run {QUICK} --seed 5 --json").stdout)["id"]
+    command(f"extend {id} --budget 45 -o first.csv")
+    command(f"download {id}")
+    command(f"run {id}.zip -o again.csv")
+    client.run(f"{id}.zip", progress=False).save("python.csv")
+    command(f"run {id}.zip --budget 45 -o direct.csv")
+    first, again, python, direct = (Path(f"{name}.csv").read_text() for name in ("first", "again", "python", "direct"))
+    assert first == again == python != direct
+
+
+def test_files_are_saved_though_the_reader_of_the_result_has_gone(at_server):
+    line = [servers.SEPARATRIX, "run", *QUICK.split(), "-o", "study.zip"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as running:
+        running.stdout.close()
+    assert Path("study.zip").exists()
 
 
 def test_a_cancelled_study_and_a_partly_failed_sweep_exit_with_1(command):
@@ -64,7 +78,12 @@ def test_a_cancelled_study_and_a_partly_failed_sweep_exit_with_1(command):
     ("line", "words"),
     [
         ("run", "add --energy"),
-        ("run missing.toml", "missing.toml: No such file"),
+        ("run missing.toml", "missing.toml: there is no such file"),
+        ("run --energy 2 --surfaces 3 4", "--surfaces 3,4"),
+        ("run --energy 2 --budget 1.5", "--budget"),
+        ("run --energy 2 --bounds 0,1,0,1", "--surface y=0"),
+        ("run --energy 2 --hamiltonian x", "--coordinates x,y"),
+        ("run --energy 2 --hamiltonian p_x^2+p_y^2 --coordinates 'x y' --surface y=0 --exit 'a=y>1'", "--bounds Q"),
         ("run broken.toml", "line 1"),
         ("run --energy 2 --system [/red]", "[/red]"),
         ("run --energy 2 --exit 'r >= 10'", "NAME=VALUE"),

@@ -45,7 +45,7 @@ def test_a_study_is_found_extended_and_deleted(client):
     first = client.run(QUICK, energy=np.float32(0.25), surfaces=np.zeros(1), budget=np.int64(40), progress=False)
     assert (first.status, first.info.trajectories, first.request.energy) == ("succeeded", 40, 0.25)
     before = first.samples()
-    again = client.study(first.id).extend(60).wait(progress=False)
+    again = client.study(first.id).extend(6e1).wait(progress=False)
     assert again.info.trajectories == again.history()[-1].trajectories == 60
     assert np.array_equal(again.samples().points[:40], before.points)
     assert (before.times[:, 0] > 0).all()
@@ -102,6 +102,8 @@ def test_what_the_client_refuses_itself(client, study):
         (lambda: client.study("../sweeps"), "no study's id"),
         (lambda: client.submit("henon_heiles"), "give keywords"),
         (lambda: client.submit(energy=2, exits={"out": lambda x: x > 1}), "a formula as text"),
+        (lambda: client.submit(energies=[1, 2]), "submit_sweep"),
+        (lambda: client.submit(energy=2, system={"table": "well.csv"}), "pathlib.Path"),
         (lambda: client.upload_table(np.zeros((8, 8))), r"\(n, 3\)"),
         (lambda: separatrix.Client("localhost:8000"), "http://"),
         (lambda: separatrix.Client(client.url, api_key="a\nb"), "cannot be sent"),
@@ -123,10 +125,12 @@ def test_arrays_agree_with_the_json_of_the_service(client, study, points):
         headers = {"Authorization": f"Bearer {KEY}"}
         return httpx.post(url, json={"points": points.tolist()}, headers=headers, trust_env=False, timeout=180).json()
 
+    too_long_for_a_url = {name: region + " " * 9000 for name, region in study.request.exits.items()}
     for outcomes, expected in [
         (study.predict_fates(points, 1), as_json("predict")),
         (study.classify(points, 1), as_json("classify")),
         (client.classify(points, study.request, surface=1), as_json("classify")),
+        (client.classify(points, study.request, surface=1, exits=too_long_for_a_url), as_json("classify")),
     ]:
         assert outcomes.classes.tolist() == [id or 0 for id in expected["classes"]]
         assert (outcomes.forward.tolist(), outcomes.backward.tolist()) == (expected["forward"], expected["backward"])
@@ -202,10 +206,11 @@ def test_plots_go_on_the_given_axes_or_a_new_figure(study, pyplot):
     assert len(pyplot.get_fignums()) == 3
 
 
-def test_orbits_islands_and_kinds(client, study, pyplot):
+def test_orbits_islands_and_kinds(client, study, pyplot, command):
     checked = client.run(study.request, surfaces=[3], budget=40, audit=0, manifolds=True, progress=False)
     inner = next(each for each in checked.orbits().orbits if each.family == "inner")
     assert inner.action == pytest.approx(10.9856642, rel=1e-6)
+    assert "10.98566" in command(f"status {checked.id}").stdout
     assert {each.topology for each in checked.dividing_surfaces()} == {"sphere", "torus"}
     assert checked.islands("middle")["title"] != checked.islands()["title"]
     assert checked.plot(samples=False).lines
@@ -227,6 +232,12 @@ def test_a_sweep_spares_the_rest_of_its_values(client):
     assert next(client.sweeps()).id == sweep.id
     sweep.delete()
     assert sweep.id not in [each.id for each in client.sweeps()]
+
+
+def test_an_array_is_uploaded_as_a_table(client):
+    rows = [(x, y, x * y + 0.1) for x in range(6) for y in range(-7, 0)]
+    table = client.upload_table(rows)
+    assert (table.shape, table.ranges, table.energy_range) == ((6, 7), ((0, 5), (-7, -1)), (-34.9, 0.1))
 
 
 def test_a_sympy_formula_is_previewed(client):

@@ -16,7 +16,7 @@ def panel(labels=("ring", "core"), ids=(1, 2), **fields):
     regions = [shapely.box(-np.pi, -1, np.pi, 1) - core, core]
     features = [
         {
-            "properties": {"class": id, "name": name},
+            "properties": {"class": id, "name": name, "share": region.area / (4 * np.pi)},
             "geometry": shapely.geometry.mapping(shapely.orient_polygons(shapely.MultiPolygon([region]))),
         }
         for id, name, region in zip(ids, labels, regions, strict=True)

@@ -5,6 +5,7 @@ import io
 
 import httpx
 import numpy as np
+
 from tests.servers import PATIENCE, wait_for
 
 PAPER = {"system": "chesnavich", "energy": 2.0, "surfaces": [3, 4], "budget": 150, "audit": 1000}

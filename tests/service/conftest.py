@@ -1,4 +1,5 @@
 import pytest
+
 from tests import servers
 from tests.service.api import PAPER, client, run
 

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from tests.service.api import CSV, FORMULA, JSON, NPY, npy, refusal
 
 from separatrix_service import limits
+from tests.service.api import CSV, FORMULA, JSON, NPY, npy, refusal
 
 TABULATED = {"table": "abc", "kinetic": "p_x^2 + p_y^2", "coordinates": ["x", "y"], "momenta": ["p_x", "p_y"]}
 

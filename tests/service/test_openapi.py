@@ -5,10 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.service.api import SMALL, get, post, run
-
 from separatrix_core import request
 from separatrix_service import limits
+from tests.service.api import SMALL, get, post, run
 
 ROOT = Path(__file__).parents[2]
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
 from tests import servers
 from tests.servers import wait_for
 from tests.service.api import SMALL, client, get, ok, refusal, submit, table

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 from tests.servers import wait_for
 from tests.service.api import CSV, ENDLESS, FORMULA, SMALL, finish, get, ok, post, refusal, run, submit, table
 

@@ -1,6 +1,7 @@
 import math
 
 import pytest
+
 from tests.service.api import FORMULA, SMALL, get, ok, post, refusal, run, submit, table
 
 STUDY = {name: value for name, value in SMALL.items() if name != "energy"}

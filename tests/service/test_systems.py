@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import shapely
 from scipy.integrate import solve_ivp
+
 from tests.service.api import FORMULA, NPY, SMALL, get, npy, ok, post, refusal, run, table
 
 

@@ -44,6 +44,7 @@ def predict(
         _write_json(outcomes, values, output)
     else:
         _write_csv(points, outcomes, values, output)
+    sys.stdout.flush()
     if unclassed := np.count_nonzero(outcomes.classes == 0):
         causes = "off the shell or outside the bounds" + ", or failed to integrate" * exact
         say(f"{unclassed:,} of {len(points):,} points have no class: they are {causes}.")

@@ -1,35 +1,39 @@
 """A request from a file and flags."""
 
-import json
 import re
-import tomllib
-import zipfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from separatrix.errors import InputError
-from separatrix_service.spreadsheet import decode
+from separatrix.errors import InputError, InvalidRequest
+from separatrix.saved import read_request
 
-TABLE_ID = re.compile(r"[0-9a-f]{32}")
+FLAGS = {
+    "bounds": "--bounds Q_LOW,Q_HIGH,P_LOW,P_HIGH",
+    "^surfaces": "--surface y=0",
+    "^exits": "--exit 'top=y > 10'",
+    "^system.coordinates": "--coordinates x,y",
+    "declare it|did you mean 'p_": "--coordinates x,y --momenta px,py --parameter a=1,b=2",
+}
+"""By the words of a refusal, the flags that answer it. The service's own remedies are written for JSON."""
 
 
-def read_file(path: Path) -> dict[str, Any]:
-    """TOML, JSON, or the request in a study's archive. A `table` may be a CSV file's path, relative to this file."""
+@contextmanager
+def hinting_at_flags() -> Iterator[None]:
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                text = decode(archive.read("request.json"))
-        else:
-            text = decode(path.read_bytes())
-        request: dict[str, Any] = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(str(path), f"{error}; give a request as TOML or JSON, or a study's archive") from None
-    system = request.get("system")
-    if isinstance(system, dict) and isinstance(table := system.get("table"), str) and not TABLE_ID.fullmatch(table):
-        system["table"] = path.parent / Path(table).expanduser()
-    return request
+        yield
+    except InvalidRequest as error:
+        if flags := next((flags for words, flags in FLAGS.items() if re.search(words, str(error))), None):
+            error.add_note(f"As a flag, that is written like this: {flags}")
+        raise
+
+
+def read_file(path: Path | None) -> dict[str, Any]:
+    if path and not path.exists():
+        remedy = "a system's name goes after --system, and a list has commas, as in --surfaces 3,4"
+        raise InputError(str(path), f"there is no such file; {remedy}")
+    return read_request(path) if path else {}
 
 
 def with_flags(
@@ -44,6 +48,7 @@ def with_flags(
     parameters: Sequence[str] | None,
     periods: Sequence[str] | None,
     surfaces: Sequence[str] | None,
+    bounds: str | None,
     exits: Sequence[str] | None,
     energies: str | None,
     sweep: str | None,
@@ -61,16 +66,23 @@ def with_flags(
         own = {} if "name" in own else {name: value for name, value in own.items() if name not in replaced}
     given = {"hamiltonian": hamiltonian, "table": table, "kinetic": kinetic}
     own |= {name: value for name, value in given.items() if value}
-    own |= {name: _split(names) for name, names in (("coordinates", coordinates), ("momenta", momenta)) if names}
+    own |= {
+        name: names.replace(",", " ").split()
+        for name, names in (("coordinates", coordinates), ("momenta", momenta))
+        if names
+    }
     if "name" not in own and isinstance(own.get("coordinates"), list):
         own.setdefault("momenta", [f"p_{name}" for name in own["coordinates"]])
     for field, flag, pairs in (("parameters", "--parameter", parameters), ("periods", "--period", periods)):
         if pairs:
-            own[field] = own.get(field, {}) | {name: _number(value) for name, value in _pairs(flag, pairs).items()}
+            values = _pairs(flag, [each for listed in pairs for each in _split(listed)])
+            own[field] = _table_of(field, own) | {name: _number(value) for name, value in values.items()}
     result["system"] = own["name"] if list(own) == ["name"] else own
 
     if surfaces:
         result["surfaces"] = [_surface(each) for listed in surfaces for each in _split(listed)]
+    if bounds:
+        result["surfaces"] = _bounded(result.get("surfaces"), bounds)
     if exits:
         result["exits"] = _pairs("--exit", exits)
     if energies:
@@ -78,11 +90,25 @@ def with_flags(
             result.pop("energy", None)
         result["energies"] = list(map(_number, _split(energies)))
     if sweep:
-        ((name, values),) = _pairs("--sweep", [sweep]).items()
-        result |= {"parameter": name, "values": list(map(_number, _split(values)))}
+        ((name, listed),) = _pairs("--sweep", [sweep]).items()
+        result |= {"parameter": name, "values": list(map(_number, _split(listed)))}
     if not {"energy", "energies"} & set(result):
         raise InputError("energy", "none is given; add --energy, or give a file that has it")
     return result
+
+
+def _table_of(field: str, system: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(values := system.get(field, {}), dict):
+        raise InputError(f"system.{field}", f"got {values!r:.60}; give names and their values")
+    return values
+
+
+def _bounded(surfaces: object, bounds: str) -> list[dict[str, Any]]:
+    if len(ends := list(map(_number, _split(bounds)))) != 4:
+        raise InputError("--bounds", f"got {bounds!r}; give four numbers: Q_LOW,Q_HIGH,P_LOW,P_HIGH")
+    if not isinstance(surfaces, list) or not all(isinstance(each, dict) for each in surfaces):
+        raise InputError("--bounds", "it needs surfaces that name their coordinate, as --surface y=0 does")
+    return [each | {"bounds": [ends[:2], ends[2:]]} for each in surfaces]
 
 
 def _split(listed: str) -> list[str]:

@@ -42,7 +42,7 @@ def reporting_errors() -> Iterator[None]:
         raise
     except (InputError, ServiceError, StudyFailed, OSError) as error:
         named = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        say(f"Error: {named}")
+        say("\n".join([f"Error: {named}", *getattr(error, "__notes__", ())]))
         if isinstance(error, Unreachable):
             sys.exit(Exit.UNREACHABLE)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError | NotFound | OSError) else Exit.FAILED)
@@ -68,8 +68,12 @@ class Where:
         return shlex.join(["separatrix", verb, id, *place])
 
     def _start(self, work: bool) -> Client:
-        with Console(stderr=True).status("Starting the service"):
-            return owner_of(PrivateService(data_dir=self.data_dir or DEFAULT_DATA_DIR, work=work))
+        try:
+            with Console(stderr=True).status("Starting the service"):
+                return owner_of(PrivateService(data_dir=self.data_dir or DEFAULT_DATA_DIR, work=work))
+        except KeyboardInterrupt:
+            say("Interrupted before anything was done.")
+            raise
 
 
 def find(client: Client, id: str) -> Study | Sweep:

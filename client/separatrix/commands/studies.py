@@ -18,12 +18,16 @@ from separatrix_service import schemas
 from separatrix_worker.rows import UNFINISHED, Status
 
 
-def check_plan(where: Where, outputs: Sequence[Path], *, wait: bool, of_sweep: bool) -> None:
+def check_plan(
+    where: Where, outputs: Sequence[Path], *, wait: bool, of_sweep: bool, budgets: Sequence[int] = ()
+) -> None:
     """Refuse at once what would otherwise fail after the work."""
     if not wait and not where.url:
         raise InputError(
             "--no-wait", "a private service ends with this command; run `separatrix serve`, and give --url"
         )
+    if not wait and budgets:
+        raise InputError("--no-wait", "the archived study was extended, which takes waiting; or else give --budget")
     if not wait and outputs:
         raise InputError("--no-wait", "there is nothing yet for --output; use `separatrix download` later")
     for path in map(writable, outputs):
@@ -63,10 +67,13 @@ def start(begin: Callable[[], Study | Sweep], where: Where, *, owned: bool, wait
 
 
 def finish(work: Study | Sweep, *, outputs: Sequence[Path] = (), json: bool) -> None:
-    """Print the result, save the files, and exit with an error unless all went well."""
-    report(work, json=json)
-    for path in outputs if work.status == "succeeded" else ():
-        say(f"Saved {work.save(path)}")
+    """Save the files, print the result, and exit with an error unless all went well."""
+    try:  # Files come first, since a reader such as `head` may end the command as it prints.
+        saved = [work.save(path) for path in outputs if work.status == "succeeded"]
+    finally:
+        report(work, json=json)
+    for path in saved:
+        say(f"Saved {path}")
     statuses = [each.status for each in work.info.members] if isinstance(work, Sweep) else [work.status]
     if {"failed", "cancelled"} & set(statuses):
         sys.exit(Exit.FAILED)
@@ -77,6 +84,8 @@ def report(work: Study | Sweep, *, json: bool) -> None:
         show_json(work.info)
     elif isinstance(work, Study):
         show(display.of_study(work.info))
+        if work.request.manifolds and work.status == "succeeded":
+            show(display.of_manifolds(work.orbits(), [work.islands(k) for k in range(len(work.surfaces))]))
     else:
         flux = work.flux()
         show([*display.of_sweep(work.info), *([display.of_flux(flux)] if flux.rows else [])])

@@ -130,9 +130,9 @@ def next_points(
     points, contours, classes = points[usable], contours[usable], classes[usable]
     # Every boundary point is on two contours, one for the class on each side.
     _, firsts, copies = np.unique(_keys(points), return_index=True, return_inverse=True)
-    weights = np.ones(len(firsts))
+    weights: Floats = np.ones(len(firsts))
     if options.per_contour:
-        weights = np.bincount(copies, 1 / np.bincount(contours)[contours], len(firsts))
+        weights = np.bincount(copies, 1 / np.bincount(contours)[contours], len(firsts)).astype(float)
     if options.bias_class:
         weights[copies[classes == options.bias_class]] *= 2
     drawn = min(count, len(firsts))

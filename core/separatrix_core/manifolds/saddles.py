@@ -17,6 +17,8 @@ MARGIN = 0.25
 ITERATIONS, LONGEST_STEP = 60, 0.1
 FIRST_AMPLITUDE = 3e-3
 """Of the small oscillation at which a family starts, as a share of the scales."""
+SLOWEST = 40
+"""A family is followed until its period is this many times the small oscillation's."""
 MOST_SADDLES = 24
 
 
@@ -124,5 +126,6 @@ def saddle_orbit(shooter: Shooter, saddle: Saddle, energy: float) -> Orbit | str
         return shooter, energy - (energy - saddle.energy) * (1 - (first + (1 - first) * share) ** 2)
 
     amplitude *= first * np.sqrt((energy - saddle.energy) / rise)
-    found = follow(Loop(saddle.state + amplitude * swing, 2 * np.pi / saddle.frequency, np.zeros(4)), route)
-    return f"the family ends at about E = {route(found.at)[1]:.4g}" if isinstance(found, Lost) else found
+    small = Loop(saddle.state + amplitude * swing, 2 * np.pi / saddle.frequency, np.zeros(4))
+    found = follow(small, route, longest=SLOWEST * small.period)
+    return found.reason if isinstance(found, Lost) else found

@@ -25,18 +25,20 @@ class Lost:
 
     at: float
     """The last place on the route at which it had an orbit."""
+    reason: str
 
 
-def follow(guess: Loop, route: Route) -> Orbit | Lost:
+def follow(guess: Loop, route: Route, *, longest: float = np.inf) -> Orbit | Lost:
     """The orbit at the end of a route, of the family that is near a guess at its start.
 
     Each step extrapolates the last two orbits and corrects by Newton's method. A step is halved if that fails or lands
     far from the prediction. So the steps shrink to nothing where the family folds back or leaves for infinity.
+    That takes long where the period grows without bound, so a period above `longest` is taken as the end.
     """
     shooter, energy = route(0)
     loop = shooter.correct(guess, energy, iterations=4 * ITERATIONS)
     if loop is None:
-        return Lost(0)
+        return Lost(0, "the first orbit of the family could not be found")
     start, place, step = loop.nodes, 0.0, FIRST_STEP
     drift, growth = np.zeros_like(start), 0.0
     for _ in range(MOST_STEPS):
@@ -52,11 +54,13 @@ def follow(guess: Loop, route: Route) -> Orbit | Lost:
         allowed = min(LARGEST_MISS, NEGLIGIBLE_MISS + SHARPEST_TURN * apart(predicted, loop))
         if found is None or (miss := apart(found, predicted)) > allowed:
             if (step := step / 2) < SMALLEST_STEP:
-                break
+                return Lost(place, f"the family ends at about E = {energy:.4g}")
             continue
         if step == 1 - place:
             return Orbit(shooter, found)
+        if found.period > longest:
+            return Lost(place, f"the period of the family grows without bound, just past E = {energy:.4g}")
         drift, growth = (found.nodes - loop.nodes) / step, np.log(found.period / loop.period) / step
         loop, place = found, place + step
         step *= 2 if miss < allowed / 3 else 1
-    return Lost(place)
+    return Lost(place, f"the family could not be followed past E = {energy:.4g}")

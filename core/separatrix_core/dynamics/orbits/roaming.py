@@ -70,12 +70,9 @@ def family_orbit(system: System, energy: float, family: Family) -> Orbit | str:
             found = follow(guess, in_turn)
             if isinstance(found, Lost) and found.at < 0.5:
                 return "the family ends on the way from the usual parameters to these"
-            route = in_turn
-        else:
-            route = together
     except InputError:
         return "the model is singular on the way from the usual parameters to these"
-    return f"the family ends at about E = {route(found.at)[1]:.4g}" if isinstance(found, Lost) else found
+    return found.reason if isinstance(found, Lost) else found
 
 
 def _between(start: float, end: float, share: float) -> float:
