@@ -1,0 +1,1 @@
+"""A package, so that the shared service ends with these tests."""
