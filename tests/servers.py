@@ -11,6 +11,7 @@ Each is a `Server`, which can be killed and started again on the same port.
 import os
 import pwd
 import random
+import re
 import secrets
 import shutil
 import signal
@@ -119,12 +120,8 @@ class Server:
 
     def computing(self):
         """The processes of a local pool or a Celery worker."""
-        found = []
-        for child in self.descendants():
-            with suppress(psutil.Error):
-                if {"separatrix_worker.pool", "--billiard-fork"} & set(child.cmdline()):
-                    found.append(child)
-        return found
+        ready = set(map(int, re.findall(r"\[(\d+)\] This process is ready", self.log)))
+        return [child for child in self.descendants() if child.pid in ready]
 
     def kill(self, *, family=False):
         """SIGKILL the process, and with `family` its descendants as well."""
@@ -236,7 +233,7 @@ def service(*, env=None, **settings):
         yield running
 
 
-def worker(*, concurrency=1, env=None, prefix=(), **settings):
+def worker(*, concurrency=1, env=None, prefix=(), ready=worker_answers, **settings):
     """`separatrix worker`, ready once a process has warmed up. `prefix` goes before the command."""
     command = [*prefix, SEPARATRIX, "worker", "--concurrency", concurrency]
-    return Server(command, ready=worker_answers, env=environment(env, **settings))
+    return Server(command, ready=ready, env=environment(env, **settings))

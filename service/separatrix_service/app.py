@@ -17,6 +17,7 @@ from separatrix_service.limits import MAX_BULK_BYTES, MAX_REQUEST_BYTES
 from separatrix_service.metrics import Metrics
 from separatrix_service.problems import handle_errors
 from separatrix_service.routes import downloads, manifolds, operations, points, studies, sweeps, systems
+from separatrix_worker.nursery import Nursery
 from separatrix_worker.settings import Settings
 
 PAGE = Path(__file__).with_name("page")
@@ -27,12 +28,10 @@ class _Application(FastAPI):
         return self.openapi_schema or openapi.complete(super().openapi())
 
 
-def create_app(settings: Settings, *, work: bool = True) -> FastAPI:
-    """Without `work` it starts sooner and serves what the record holds, but runs no study."""
-
+def create_app(settings: Settings, nursery: Nursery, *, work: bool = True) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_context(settings, work=work) as app.state.context:
+        async with open_context(settings, nursery, work=work) as app.state.context:
             gc.freeze()  # A full collection of what the imports left would pause every request for 100 ms.
             yield
 
@@ -60,4 +59,4 @@ def create_app(settings: Settings, *, work: bool = True) -> FastAPI:
 
 
 if __name__ == "__main__":
-    print(json.dumps(create_app(Settings()).openapi(), indent=1, ensure_ascii=False))
+    print(json.dumps(create_app(Settings(), Nursery()).openapi(), indent=1, ensure_ascii=False))

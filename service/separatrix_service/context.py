@@ -20,6 +20,7 @@ from separatrix_service.processes import ProcessPool
 from separatrix_service.work import start
 from separatrix_service.work.snapshot import Snapshot
 from separatrix_worker import rows
+from separatrix_worker.nursery import Nursery
 from separatrix_worker.record import Record
 from separatrix_worker.runner import running
 from separatrix_worker.settings import Settings
@@ -40,9 +41,9 @@ class Context:
 
     record: Record
     dynamics: ProcessPool
-    """For work that needs a Hamiltonian: SymPy and Numba are loaded."""
+    """For work that needs a Hamiltonian. Each process keeps the systems that it has compiled."""
     results: ProcessPool
-    """For work on what a study has stored: Shapely and Matplotlib are loaded."""
+    """For work on what a study has stored. Each process keeps the models that it has read."""
     downloads: Cache
 
     def stalled(self, *studies: rows.Study | None) -> bool:
@@ -55,21 +56,21 @@ class Context:
 
 
 @asynccontextmanager
-async def open_context(settings: Settings, *, work: bool) -> AsyncIterator[Context]:
-    dynamics = ProcessPool(
-        size=POOL_SIZE,
+async def open_context(settings: Settings, nursery: Nursery, *, work: bool) -> AsyncIterator[Context]:
+    pool = partial(ProcessPool, nursery, size=POOL_SIZE)
+    dynamics = pool(
         prepare=partial(start.for_dynamics, settings),
         remedy="simplify the formulas in `system` and `exits`, lower `max_time`, or send fewer `points`",
     )
-    results = ProcessPool(size=POOL_SIZE, prepare=partial(start.for_results, settings), remedy="ask for less at a time")
+    results = pool(prepare=partial(start.for_results if work else start.connect, settings), remedy="ask for less")
     async with AsyncExitStack() as stack:
         stack.push_async_callback(dynamics.close)
         stack.push_async_callback(results.close)
         if work:
             dynamics.grow()
-            record = await asyncio.to_thread(stack.enter_context, running(settings))
+            record = await asyncio.to_thread(stack.enter_context, running(settings, nursery))
             await dynamics.warm()
-            results.grow()  # Only now, since a submission does not need it and the cores are busy.
+            results.grow()
         else:
             record = stack.enter_context(closing(Record(settings)))
             record.database.upgrade()

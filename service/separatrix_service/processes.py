@@ -4,25 +4,26 @@ Threads would not do: SymPy, Matplotlib and JSON hold the GIL, and a thread cann
 """
 
 import asyncio
-import os
-import signal
-import subprocess
-import sys
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from multiprocessing import Pipe
+from math import inf
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar, overload
+
+import psutil
 
 from separatrix_service import limits
 from separatrix_service.errors import Refusal
-from separatrix_worker.process import ONE_THREAD
+from separatrix_worker.nursery import Nursery
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 0.5
-"""How long work waits for a warm process before another is started. Starting one takes a second or more."""
-_ANY_CPU_SECONDS = limits.MAX_SECONDS * (os.cpu_count() or 1)
+PATIENCE_SECONDS = 0.25
+"""How long work waits for a process with warm caches before another is started."""
+WATCH_SECONDS = 0.05
 
 
 class ProcessPool:
@@ -32,7 +33,8 @@ class ProcessPool:
     caller is cancelled. `prepare` runs first in each process, and `remedy` is told to whoever overruns.
     """
 
-    def __init__(self, *, size: int, prepare: Callable[[], None], remedy: str) -> None:
+    def __init__(self, nursery: Nursery, *, size: int, prepare: Callable[[], None], remedy: str) -> None:
+        self._nursery = nursery
         self._size = size
         self._remedy = remedy
         self._prepare = prepare
@@ -51,7 +53,7 @@ class ProcessPool:
         most = limits.MAX_LONG_WAITING if long else limits.MAX_SHORT_WAITING
         if self._waiting[long] >= most:
             raise Refusal(429, "request", f"{most} like it are already in progress; try again shortly")
-        cpu_seconds = _ANY_CPU_SECONDS if long else limits.MAX_SHORT_CPU_SECONDS
+        cpu_seconds = inf if long else limits.MAX_SHORT_CPU_SECONDS
         self._waiting[long] += 1
         try:
             async with self._long if long else nullcontext():
@@ -70,7 +72,7 @@ class ProcessPool:
     def grow(self) -> None:
         """Start one more process in the background, if there is room and none is starting."""
         if len(self._children) < self._size and not self._starting:
-            child = _Child()
+            child = _Child(self._nursery)
             self._children.add(child)
             task = asyncio.create_task(self._start(child))
             self._starting.add(task)
@@ -89,7 +91,7 @@ class ProcessPool:
     async def _start(self, child: "_Child") -> None:
         # A process that fails to prepare still joins the queue, so that the work which meets it fails, not hangs.
         with suppress(_Died, _Overran):
-            await self._use(child, self._prepare, _ANY_CPU_SECONDS)
+            await self._use(child, self._prepare, inf)
             return
         self._idle.put_nowait(child)
 
@@ -128,47 +130,63 @@ class _Overran(Exception):
 
 
 class _Child:
-    def __init__(self) -> None:
-        self._pipe, far_end = Pipe()
-        with far_end:
-            # A session of its own keeps Ctrl-C from the child; -P keeps the working directory off its path.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "separatrix_service.work", str(far_end.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[far_end.fileno()],
-                env=os.environ | ONE_THREAD,
-                start_new_session=True,
-            )
+    """One process, and the thread that waits for it."""
+
+    def __init__(self, nursery: Nursery) -> None:
         self._thread = ThreadPoolExecutor(1)
+        self._forked = self._thread.submit(nursery.fork, _serve)
+        self._killed = False
 
     async def call(self, work: Callable[[], Any], cpu_seconds: float) -> Any:
-        if self._process.poll() is not None:
+        if self._killed:
             raise _Died
         try:
-            async with asyncio.timeout(limits.MAX_SECONDS):
-                return await asyncio.wrap_future(self._thread.submit(self._exchange, work, cpu_seconds))
-        except TimeoutError:
-            raise _Overran(f"{limits.MAX_SECONDS} s") from None
-        except (EOFError, OSError) as error:
-            self.kill()
-            if self._process.returncode == -signal.SIGPROF:
-                raise _Overran(f"{cpu_seconds} s of processor time") from None
+            return await asyncio.wrap_future(self._thread.submit(self._exchange, work, cpu_seconds))
+        except (EOFError, OSError, psutil.NoSuchProcess) as error:
             raise _Died from error
 
     def _exchange(self, work: Callable[[], Any], cpu_seconds: float) -> Any:
-        self._pipe.send((work, cpu_seconds))
+        process, pipe = self._forked.result()
+        deadline, cpu_deadline = time.monotonic() + limits.MAX_SECONDS, sum(process.cpu_times()[:2]) + cpu_seconds
+        pipe.send(work)
         items: list[Any] = []
-        while True:
-            kind, value = self._pipe.recv()
-            if kind != "item":
-                return items if kind == "end" else value
-            items.append(value)
+        while time.monotonic() < deadline:
+            if pipe.poll(WATCH_SECONDS):
+                kind, value = pipe.recv()
+                if kind != "item":
+                    return items if kind == "end" else value
+                items.append(value)
+            elif sum(process.cpu_times()[:2]) > cpu_deadline:
+                raise _Overran(f"{cpu_seconds} s of processor time")
+        raise _Overran(f"{limits.MAX_SECONDS} s")
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        if self._process.stdin:
-            self._process.stdin.close()
-        with suppress(RuntimeError):  # Killed before.
-            self._thread.submit(self._pipe.close)
-        self._thread.shutdown(wait=False)
+        """Now, or as soon as the process has started."""
+
+        def kill(_: object) -> None:
+            with suppress(ChildProcessError, psutil.NoSuchProcess):
+                self._forked.result()[0].kill()
+
+        if not self._killed:
+            self._killed = True
+            self._forked.add_done_callback(kill)
+            self._thread.submit(lambda: self._forked.result()[1].close())
+            self._thread.shutdown(wait=False)
+
+
+def _serve(parent: Connection) -> None:
+    """In the child: call each function that the parent sends, and send back what comes of it."""
+    while True:
+        _answer(parent, parent.recv())
+
+
+def _answer(parent: Connection, work: Callable[[], Any]) -> None:
+    try:
+        result = work()
+        if isinstance(result, Iterator):
+            for item in result:
+                parent.send(("item", item))
+        parent.send(("end", None) if isinstance(result, Iterator) else ("value", result))
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        parent.send(("value", error))

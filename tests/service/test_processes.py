@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import time
+from contextlib import closing
 from functools import partial
 
 import psutil
@@ -11,19 +12,22 @@ from separatrix_service import limits
 from separatrix_service.cache import Cache
 from separatrix_service.errors import Refusal
 from separatrix_service.processes import ProcessPool
+from separatrix_worker.nursery import Nursery
+from tests.servers import is_alive, wait_for
 
 FOR_EVER = partial(time.sleep, 1000)
 
 
 def with_pool(test):
     async def main():
-        pool = ProcessPool(size=2, prepare=os.getpid, remedy="do less")
+        pool = ProcessPool(nursery, size=2, prepare=os.getpid, remedy="do less")
         try:
             await test(pool)
         finally:
             await pool.close()
 
-    asyncio.run(main())
+    with closing(Nursery()) as nursery:
+        asyncio.run(main())
 
 
 @pytest.mark.parametrize(
@@ -38,7 +42,7 @@ def test_work_past_its_time_limit_is_killed(monkeypatch, limit, work):
             patch.setattr(limits, limit, 0.2)
             with pytest.raises(Refusal, match=r"limit of 0\.2 s.*; do less"):
                 await pool.run(work)
-        assert not psutil.pid_exists(first)
+        wait_for(lambda: not psutil.pid_exists(first), "the process to end")
         assert await pool.run(partial(iter, "ab")) == ["a", "b"]
 
     with_pool(test)
@@ -58,6 +62,18 @@ def test_work_outlives_a_killed_process_and_its_errors_come_back():
     with_pool(test)
 
 
+def test_a_killed_nursery_is_replaced():
+    async def test(pool):
+        first = await pool.run(os.getppid)
+        os.kill(first, signal.SIGKILL)
+        await asyncio.to_thread(wait_for, lambda: not is_alive(psutil.Process(first)), "the nursery to end")
+        with pytest.raises(Refusal, match="kept dying"):
+            await pool.run(partial(os._exit, 1))
+        assert await pool.run(os.getppid) != first
+
+    with_pool(test)
+
+
 def test_long_work_leaves_a_process_for_short_work_and_has_a_bounded_queue(monkeypatch):
     monkeypatch.setattr(limits, "MAX_LONG_WAITING", 3)
 
@@ -72,7 +88,7 @@ def test_long_work_leaves_a_process_for_short_work_and_has_a_bounded_queue(monke
         for task in long:
             task.cancel()
         await asyncio.wait(long)
-        assert not psutil.pid_exists(first)
+        wait_for(lambda: not psutil.pid_exists(first), "the process to end")
         assert await pool.run(partial(abs, -2), long=True) == 2
 
     with_pool(test)

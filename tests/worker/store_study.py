@@ -17,6 +17,7 @@ from separatrix_core.dynamics.resolve import resolve
 from separatrix_core.predictor import Predictor
 from separatrix_core.request import StudyRequest
 from separatrix_core.summary import model_document
+from separatrix_worker.nursery import Nursery
 from separatrix_worker.runner import running
 from separatrix_worker.settings import Settings
 from tests.servers import wait_for
@@ -43,7 +44,8 @@ def main():
     stem = f"{DIRECTORY}/{version('separatrix')}"
     DIRECTORY.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as directory:
-        with running(Settings(data_dir=directory, database_url=None, broker_url=None, concurrency=1)) as record:
+        settings = Settings(data_dir=directory, database_url=None, broker_url=None, concurrency=1)
+        with closing(Nursery()) as nursery, running(settings, nursery) as record:
             ids = [
                 record.submit(resolve(StudyRequest(energy=2.0, surfaces=[3.0], budget=50, audit=100, strategy=name))).id
                 for name in ("adaptive", "paper")

@@ -111,6 +111,7 @@ def _warm_up(**_: Any) -> None:
 
     start_logging(Settings())
     warm_up()
+    log.info("This process is ready")
 
 
 def main(*, concurrency: int | None = None) -> None:

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 CANCEL_SECONDS = 1.0
-"""How long a process may go on with a cancelled study before it is killed. A new one takes seconds to warm up."""
+"""How long a process may go on with a cancelled study before it is killed. A new one starts with cold caches."""
 BEATS_PER_LEASE = 5
 LOST = (
     "The process that ran this study died. If that repeats, look in the worker's log for a crashing plug-in, "
@@ -165,10 +165,11 @@ class Keeper(Reconciler):
 
 
 def _status(pid: int) -> str | None:
-    """The status of a child of this process; None once it has died."""
+    """The status of a child of this process or of its nursery; None once it has died."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
-        if process.ppid() == os.getpid() and (status := process.status()) != psutil.STATUS_ZOMBIE:
+        ours = (parent := process.ppid()) == os.getpid() or psutil.Process(parent).ppid() == os.getpid()
+        if ours and (status := process.status()) != psutil.STATUS_ZOMBIE:
             return status
     return None
 

@@ -1,28 +1,30 @@
 """The local process pool, for a service with no broker.
 
 A wake-up is a byte in a pipe that all the processes read. Unlike the standard library's pools, that needs no lock
-which a killed process could take with it, and the caller's main module is not imported again.
+which a killed process could take with it.
 """
 
-import json
+import logging
 import os
 import signal
-import subprocess
-import sys
 import threading
-import time
 from contextlib import suppress
 from functools import partial
+from multiprocessing.connection import Connection
 
-from celery.platforms import set_pdeathsig
-from pydantic import SecretStr
+import psutil
 
 from separatrix_worker.keeper import Keeper, worker_name
-from separatrix_worker.process import ONE_THREAD, start_logging
+from separatrix_worker.nursery import Nursery
+from separatrix_worker.process import start_logging
 from separatrix_worker.record import Record
 from separatrix_worker.settings import Settings
 
+log = logging.getLogger(__name__)
+
 RESTART_SECONDS = 0.1
+WATCH_SECONDS = 1.0
+"""A child's connection closes as it dies, unless a plug-in's own fork holds it open."""
 _WAKE = b"."
 
 
@@ -34,13 +36,14 @@ def _wake(pipe: int, limit: int, count: int) -> None:
 class Pool:
     """Keeps `concurrency` processes working on the record."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, nursery: Nursery) -> None:
         self._settings = settings
+        self._nursery = nursery
         self._name = worker_name()
         self._listen, self._ring = os.pipe()
         os.set_blocking(self._ring, False)
         self.record = Record(settings, wake=partial(_wake, self._ring, settings.concurrency))
-        self._children: dict[int, subprocess.Popen[bytes]] = {}
+        self._children: dict[int, psutil.Process] = {}
         self._keeper = Keeper(self.record, settings, name=self._name, children=lambda: list(self._children))
         self._stopping = threading.Event()
         self._slots = [threading.Thread(target=self._fill_slot, daemon=True) for _ in range(settings.concurrency)]
@@ -57,7 +60,8 @@ class Pool:
         for slot in self._slots:
             while slot.is_alive():
                 for child in list(self._children.values()):
-                    child.terminate()
+                    with suppress(psutil.NoSuchProcess):
+                        child.terminate()
                 slot.join(RESTART_SECONDS)
         self._keeper.stop()
         self.record.wake = lambda count: None
@@ -65,50 +69,23 @@ class Pool:
         os.close(self._ring)
 
     def _fill_slot(self) -> None:
-        pipes = (self._listen, self._ring)
-        brief = {"name": self._name, "pipes": pipes, "settings": self._settings.model_dump(exclude={"api_key"})}
-        line = json.dumps(brief, default=lambda v: v.get_secret_value() if isinstance(v, SecretStr) else str(v))
         while not self._stopping.is_set():
-            # A session of its own keeps Ctrl-C from the child; -P keeps the working directory off its path.
-            with (
-                suppress(OSError),
-                subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=sys.__stderr__,
-                    pass_fds=pipes,
-                    env=os.environ | ONE_THREAD,
-                    start_new_session=True,
-                ) as child,
-            ):
+            with suppress(ChildProcessError):
+                child, line = self._nursery.fork(partial(_work, self._settings, self._name), self._listen, self._ring)
                 self._children[child.pid] = child
-                try:
-                    assert child.stdin
-                    os.write(child.stdin.fileno(), f"{line}\n".encode())
-                    child.wait()
-                finally:
-                    del self._children[child.pid]
-            time.sleep(RESTART_SECONDS)
+                with line:
+                    while not line.poll(WATCH_SECONDS) and child.is_running():
+                        pass
+                del self._children[child.pid]
+            self._stopping.wait(RESTART_SECONDS)
 
 
-def _die_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+def _work(settings: Settings, name: str, _: Connection, listen: int, ring: int) -> None:
+    from separatrix_worker.tasks import Worker
 
-
-def _child() -> None:
-    # On Linux the kernel ends this process with its parent. Elsewhere the thread does, once it gets the GIL.
-    set_pdeathsig("SIGKILL")
-    brief = json.loads(sys.stdin.readline())
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    settings = Settings(**brief["settings"])
     start_logging(settings)
-    listen, ring = brief["pipes"]
-
-    from separatrix_worker.tasks import Worker, warm_up
-
-    warm_up()
-    worker = Worker(Record(settings, wake=partial(_wake, ring, settings.concurrency)), name=brief["name"])
+    worker = Worker(Record(settings, wake=partial(_wake, ring, settings.concurrency)), name=name)
+    log.info("This process is ready")
     while True:
         signal.signal(signal.SIGTERM, lambda *_: worker.drain())
         worker.work()
@@ -116,7 +93,3 @@ def _child() -> None:
         if worker.draining:
             return
         os.read(listen, len(_WAKE))
-
-
-if __name__ == "__main__":
-    _child()

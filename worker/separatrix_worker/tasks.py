@@ -45,7 +45,6 @@ def warm_up() -> None:
         run_study(StudyRequest(energy=2.0, surfaces=[3.0], budget=40, audit=16))
     except Exception:
         log.exception("The warm-up failed. Studies that meet the same fault will report it.")
-    log.info("This process is ready")
 
 
 class Worker:

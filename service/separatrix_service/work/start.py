@@ -19,19 +19,20 @@ process = _Process()
 """What this child process knows of its service."""
 
 
+def connect(settings: Settings) -> None:
+    process.record, process.threads = Record(settings), settings.concurrency
+
+
 def for_dynamics(settings: Settings) -> None:
+    """Any first compiling happens here, outside a request's time limit."""
     from separatrix_core.dynamics.resolve import resolve
 
-    resolve(StudyRequest(energy=2))
-    _connect(settings)
+    connect(settings)
+    resolve(StudyRequest(energy=2.0, surfaces=[3.0]))
 
 
 def for_results(settings: Settings) -> None:
+    connect(settings)
     for module in ("separatrix_core.boundaries", "separatrix_core.figure", "separatrix_service.work.exports"):
         import_module(module)
-    _connect(settings)
-
-
-def _connect(settings: Settings) -> None:
-    process.record, process.threads = Record(settings), settings.concurrency
     gc.freeze()
