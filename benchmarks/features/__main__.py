@@ -70,9 +70,8 @@ def main():
         sites = []
         for back_end in ("pool",) if options.pool else ("pool", "celery"):
             deployment = stack.enter_context(deploy(back_end, processes=2))
-            sites.append(
-                stack.enter_context(Site(deployment, Path(stack.enter_context(tempfile.TemporaryDirectory()))))
-            )
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            sites.append(stack.enter_context(Site(deployment, folder)))
             for each in [sites[-1].submit(WARM_UP | {"strategy": name}) for name in ("adaptive", "paper") * 2]:
                 sites[-1].get(f"{sites[-1].finish(each)}/plot.png")
         render(panels(run_study(StudyRequest(**WARM_UP))), "png")

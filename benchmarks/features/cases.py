@@ -286,16 +286,14 @@ class Archive(Figure):
 
     def core(self):
         study = in_core(self.amount)
-        last = (
-            [study.predictor(k).dumps() for k in range(4)],
-            [study.documents[boundaries_document(k)] for k in range(4)],
-        )
+        files = [study.predictor(k).dumps() for k in range(4)]
+        files += [study.documents[boundaries_document(k)] for k in range(4)]
         columns = {"t": study.samples.trajectory, "e": study.samples.energy_error}
         columns |= dict(zip("qpfb", np.hstack([study.samples.points, study.samples.times]).T, strict=True))
 
         def work():
             with zipfile.ZipFile(io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for name, content in enumerate([*last[0], *last[1], b"".join(write_csv(columns))]):
+                for name, content in enumerate([*files, b"".join(write_csv(columns))]):
                     archive.writestr(str(name), content)
 
         return work
@@ -343,9 +341,8 @@ class Listing(Case):
         with record.database.read() as connection:
             row = connection.execute(select(studies).where(studies.c.id == original)).one()._asdict()
         del row["number"]
-        if copies := [
-            row | {"id": secrets.token_hex(8)} for _ in range(record.counts().studies["succeeded"], self.amount)
-        ]:
+        missing = self.amount - record.counts().studies["succeeded"]
+        if copies := [row | {"id": secrets.token_hex(8)} for _ in range(missing)]:
             with record.database.write() as connection:
                 connection.execute(insert(studies), copies)
 

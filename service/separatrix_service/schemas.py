@@ -223,6 +223,8 @@ class SurfaceSamples(Value):
 class ModelDocument(Value):
     """All that is needed to predict on one surface."""
 
+    axes: tuple[str, str]
+    """The names of a point's two numbers."""
     model: dict[str, Any]
     """The decision function; `kind` names its form."""
     shell: dict[str, Any]
