@@ -19,12 +19,12 @@ import psutil
 
 from separatrix_worker import queue
 from separatrix_worker.errors import Unavailable
-from tests.servers import wait_for
+from tests.servers import Server, wait_for
 from tests.worker import plugin
 from tests.worker.deployment import deploy
 
 REQUESTS = (
-    {"system": "chesnavich", "energy": 2.0, "surfaces": [3, 4], "budget": 4000},
+    {"system": "chesnavich", "energy": 2.0, "surfaces": [3, 4], "budget": 1500},
     plugin.request(budget=200, per_point=1e-5),
     {"system": "henon_heiles", "energy": 0.19, "budget": 100, "strategy": "paper"},
 )
@@ -59,19 +59,21 @@ def strike(deployment, rng, count, earlier):
     servers = [("API", deployment.api), *(("worker", each) for each in deployment.workers)]
     if deployment.broker:
         servers += [("Redis", deployment.broker), ("PostgreSQL", deployment.database)]
-    targets = [*servers, *(("pool child", child) for child in deployment.computing())]
+    children = [("pool child", child) for child in deployment.computing()]
+    nurseries = [] if deployment.broker else psutil.Process(deployment.api.process.pid).children()
+    targets = [*servers, *children, *(("nursery", each) for each in nurseries)]
     rng.shuffle(targets)
     victims = sorted(targets, key=lambda target: earlier[target[0]])[:count]
     # Children go first, while they are still there to be killed.
-    victims.sort(key=lambda victim: victim[0] != "pool child")
+    victims.sort(key=lambda victim: (victim[0] != "pool child", victim[0] != "nursery"))
     for name, victim in victims:
-        if name == "pool child":
+        if isinstance(victim, Server):
+            victim.kill(family=name == "PostgreSQL")
+        else:
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
-        else:
-            victim.kill(family=name == "PostgreSQL")
-    for name, victim in victims:
-        if name != "pool child":
+    for _, victim in victims:
+        if isinstance(victim, Server):
             victim.start(wait=False)
     return [name for name, _ in victims]
 

@@ -77,6 +77,7 @@ def main():
         render(panels(run_study(StudyRequest(**WARM_UP))), "png")
         run_study(StudyRequest(**WARM_UP, strategy="paper"))
         imports = seconds(lambda: script("import separatrix_core.predictor"), 3)
+        gc.freeze()
         titles = [f"{site.name}: {way.replace('http', 'HTTP')}" for site in sites for way in WAYS]
         titles = ["feature", "size", "core", *titles, "worst ratio", "peak MB"]
         print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")

@@ -1,7 +1,6 @@
 """The rows of the table. Each method of a case prepares one way of doing its work, and returns that work."""
 
 import io
-import json
 import secrets
 import sqlite3
 import subprocess
@@ -14,6 +13,7 @@ from functools import cache, partial
 from itertools import count, islice
 
 import numpy as np
+import orjson
 from sqlalchemy import insert, literal, select
 
 from benchmarks.features.site import family, finish, peak_megabytes
@@ -68,7 +68,7 @@ def panels(study):
         Panel(
             title=surface.title,
             axis_labels=surface.axis_labels,
-            boundaries=json.loads(study.documents[boundaries_document(k)]),
+            boundaries=orjson.loads(study.documents[boundaries_document(k)]),
             points=(samples := study.samples.on(k)).points,
             classes=Problem.of(study.request).classes.ids(samples.fates),
         )
@@ -350,7 +350,7 @@ class Listing(Case):
         def work():
             query = {"limit": min(MAX_PAGE, self.amount)}
             for _ in range(self.amount // query["limit"]):
-                query["cursor"] = site.get("/v1/studies", **query).json()["next"]
+                query["cursor"] = orjson.loads(site.get("/v1/studies", **query).content)["next"]
 
         self.fill(site)
         return work

@@ -28,8 +28,8 @@ class Page(Value, Generic[T]):
     """The `cursor` of the next page; null on the last."""
 
 
-class Study(Summary):
-    """A study: where it stands, what it has found so far, and what was asked."""
+class _Standing(Value):
+    """What a study has beside its summary."""
 
     id: str
     status: Status
@@ -48,21 +48,24 @@ class Study(Summary):
     finished: datetime | None
 
     @classmethod
+    def _of(cls, row: rows.Study, stalled: bool, **summary: Any) -> Self:
+        waiting = NO_WORKER if stalled and row.status in rows.UNFINISHED else None
+        fields = {name: getattr(row, name) for name in _Standing.model_fields.keys() - {"waiting"}}
+        return cls(**summary, **fields, waiting=waiting)
+
+
+class Study(_Standing, Summary):
+    """A study: where it stands, what it has found so far, and what was asked."""
+
+    @classmethod
     def of(cls, row: rows.Study, *, stalled: bool = False) -> Self:
-        summary = row.summary or Summary()
-        return cls(
-            **dict(summary),
-            id=row.id,
-            status=row.status,
-            progress=1 if row.status == "succeeded" else summary.trajectories / row.request.budget,
-            waiting=NO_WORKER if stalled and row.status in rows.UNFINISHED else None,
-            error=row.error,
-            request=row.request,
-            sweep=row.sweep,
-            created=row.created,
-            started=row.started,
-            finished=row.finished,
-        )
+        return cls._of(row, stalled, **dict(row.summary))
+
+    @staticmethod
+    def json_of(row: rows.Study, *, stalled: bool = False) -> str:
+        """The same as JSON, several times sooner: the stored summary is joined on without being parsed."""
+        standing = _Standing._of(row, stalled).model_dump_json()
+        return f"{standing[:-1]},{(row.summary_json or row.summary.model_dump_json())[1:]}"
 
 
 class Extension(Value):

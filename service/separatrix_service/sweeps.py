@@ -38,7 +38,7 @@ def describe(row: rows.Sweep, *, stalled: bool = False) -> schemas.Sweep:
         )
         for value, refusal, study in zip(plan.values, plan.refusals, row.members, strict=True)
     ]
-    studies = [schemas.Study.of(study) for study in row.members if study]
+    studies = [study for study in row.members if study]
     status = _status({study.status for study in studies})
     return schemas.Sweep(
         id=row.id,

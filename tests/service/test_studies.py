@@ -39,6 +39,12 @@ def test_an_idempotency_key_gives_one_study_even_in_a_race(api):
     assert refusal(send(SMALL | {"seed": 9}), 409).startswith("Idempotency-Key: 'once'")
 
 
+def test_a_study_reads_the_same_alone_in_a_list_and_as_an_event(api, study):
+    alone = get(api, study)
+    assert alone in get(api, "/v1/studies", limit=200, status="succeeded")["items"]
+    assert json.loads(ok(api.get(f"{study}/events")).text.removeprefix("data:")) == alone
+
+
 def test_pages_list_each_study_once_and_newest_first(api):
     newest = [submit(api, SMALL | {"budget": 5}).rpartition("/")[2] for _ in range(3)]
     seen, params = [], {}

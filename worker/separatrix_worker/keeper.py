@@ -88,7 +88,8 @@ class Reconciler:
                 lost = queue.held(connection, units.c.worker.not_in(select(workers.c.name)))
         for unit, _, _ in lost:
             self._lose(unit)
-        self._record.wake(min(load.waiting, load.idle))
+        # Every worker does this, so none rings for more processes than it has.
+        self._record.wake(min(load.waiting, load.idle, self._settings.concurrency))
 
     def _lose(self, unit: queue.Unit) -> None:
         with self._record.database.write() as connection:

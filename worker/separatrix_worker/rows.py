@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
+from pydantic import BaseModel
+
 from separatrix_core.request import StudyRequest
 from separatrix_core.summary import Summary
 
@@ -29,7 +31,8 @@ class Study:
     """Grows with every change to the study, its samples or its documents."""
     request: StudyRequest
     """Resolved. A table is named by its id."""
-    summary: Summary | None
+    summary_json: str | None
+    """As it is stored. Most of a list's cost would be parsing it."""
     error: str | None
     sweep: str | None
     created: datetime
@@ -43,13 +46,27 @@ class Study:
             status=row.status,
             version=row.version,
             request=StudyRequest.model_validate_json(row.request),
-            summary=Summary.model_validate_json(row.summary) if row.summary else None,
+            summary_json=row.summary,
             error=row.error,
             sweep=row.sweep,
             created=moment(row.created),
             started=row.started and moment(row.started),
             finished=row.finished and moment(row.finished),
         )
+
+    @property
+    def summary(self) -> Summary:
+        return Summary.model_validate_json(self.summary_json or "{}")
+
+    @property
+    def progress(self) -> float:
+        if self.status == "succeeded":
+            return 1
+        return _Spent.model_validate_json(self.summary_json or "{}").trajectories / self.request.budget
+
+
+class _Spent(BaseModel):
+    trajectories: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
+import orjson
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
@@ -43,20 +44,20 @@ async def submit_study(
     return study
 
 
-@router.get("")
-def list_studies(
-    service: Service, limit: Limit = 50, cursor: Cursor = None, status: Status | None = None
-) -> Page[Study]:
+@router.get("", response_model=Page[Study])
+def list_studies(service: Service, limit: Limit = 50, cursor: Cursor = None, status: Status | None = None) -> Response:
     """Studies, newest first."""
     page = service.record.studies(limit=limit, cursor=cursor, status=status)
     stalled = service.stalled(*page.items)
-    return Page[Study](items=[Study.of(row, stalled=stalled) for row in page.items], next=page.next)
+    items = [orjson.Fragment(Study.json_of(row, stalled=stalled)) for row in page.items]
+    return Response(orjson.dumps({"items": items, "next": page.next}), media_type="application/json")
 
 
-@router.get("/{id}")
-async def get_study(service: Service, id: str) -> Study:
+@router.get("/{id}", response_model=Study)
+def get_study(service: Service, id: str) -> Response:
     """Where a study stands, and what it has found so far."""
-    return await run_in_threadpool(_read, service, id)
+    row = service.record.get(id)
+    return Response(Study.json_of(row, stalled=service.stalled(row)), media_type="application/json")
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
@@ -78,7 +79,7 @@ async def watch_study(service: Service, row: StudyRow, request: Request) -> Asyn
 @router.post("/{id}/extend", status_code=202)
 async def extend_study(service: Service, row: StudyRow, extension: Extension, response: Response) -> Study:
     """Carry a study that has succeeded on to a larger budget, keeping its samples. Repeating this is harmless."""
-    changes = extension.model_dump(exclude_unset=not (row.summary and row.summary.stopped_by == "target_error"))
+    changes = extension.model_dump(exclude_unset=row.summary.stopped_by != "target_error")
     with explained():
         request = as_study(row.request, **changes)
     resolved = await service.dynamics.run(partial(physics.resolve, request))

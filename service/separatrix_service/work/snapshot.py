@@ -39,7 +39,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, study: Study, *, round: int | None = None, surface: int | None = None) -> Self:
-        summary = study.summary or Summary()
+        summary = study.summary
         snapshot = cls(study=study, summary=summary, round=summary.round, surface=surface)
         if round is None:
             return snapshot
