@@ -3,18 +3,20 @@
 python -m benchmarks.scaling           one worker against two
 python -m benchmarks.scaling costs     the costs that limit the number of workers
 python -m benchmarks.scaling link      workers in another network namespace, across a cut link (Linux, as root)
+python -m benchmarks.scaling disk      a study across a full disk (Linux, as root)
 """
 
 import argparse
 import os
 import secrets
-import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -89,6 +91,12 @@ def cpu_seconds(server):
     return sum(sum(process.cpu_times()[:4]) for process in family)
 
 
+def idle_share(database, seconds=10):
+    used = cpu_seconds(database)
+    time.sleep(seconds)
+    return (cpu_seconds(database) - used) / seconds
+
+
 def unit_costs(request, database, count=300):
     """The wall time that a batch of one trajectory takes a worker, and the CPU time that it takes PostgreSQL."""
     with tempfile.TemporaryDirectory() as directory:
@@ -128,16 +136,13 @@ def costs():
     with servers.postgres() as database:
         wall, cpu = unit_costs(request, database)
     print(f"| a unit's bookkeeping on PostgreSQL | {1000 * wall:.1f} ms, with {1000 * cpu:.1f} ms of its CPU |")
+    with deploy("celery", processes=0) as deployment:
+        alone = idle_share(deployment.database)
+        with deployment.worker():
+            print(f"| an idle worker | {idle_share(deployment.database) - alone:.2%} of a PostgreSQL core |")
     for budget in (500, 50_000):
         serial, parallel, steps = shares(request.model_copy(update={"budget": budget}))
-        print(
-            f"| the core alone, budget {budget:,} | {steps} steps: coordinator {serial:.2f} s, jobs {parallel:.2f} s |"
-        )
-    for back_end in ("pool", "celery"):
-        for processes in (1, 2):
-            with deploy(back_end, processes=processes) as deployment:
-                times = [seconds(deployment, PAPER) for _ in range(4)]
-            print(f"| budget 500 on {back_end} with {processes} | {statistics.median(times[1:]):.2f} s |", flush=True)
+        print(f"| a study of {budget:,} | {steps} steps: coordinator {serial:.2f} s, jobs {parallel:.2f} s |")
 
 
 @contextmanager
@@ -186,8 +191,43 @@ def link():
             print(f"| {cut} s | {resumed:.1f} s | {'identical' if caller.samples(id) == quiet else 'DIFFERENT'} |")
 
 
+@contextmanager
+def small_disk():
+    """A file system of its own for every temporary directory, and so for the databases and the logs."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", folder], check=True)
+        try:
+            with mock.patch.object(tempfile, "tempdir", folder):
+                yield Path(folder)
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def disk():
+    request = plugin.request(budget=300, per_point=1e-5)
+    print("| full disk under | a submission gets | work resumed after | samples |\n|---|---|---|---|")
+    for back_end in ("pool", "celery"):
+        with small_disk() as folder, deploy(back_end, processes=1) as deployment:
+            caller, record = deployment.caller, deployment.record
+            quiet, id = caller.samples(caller.submit(request)), caller.submit(request)
+            caller.wait(id, until=lambda study: study["trajectories"])
+            with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+                while True:
+                    filler.write(bytes(4096))
+            # Both databases have some room left in files that they already own.
+            while (status := caller.http.post("/v1/studies", json=PAPER | {"budget": 5}).status_code) == 202:
+                pass
+            time.sleep(15)
+            _, progress, _ = look(record)
+            (folder / "filler").unlink()
+            freed = time.monotonic()
+            wait_for(lambda record=record, progress=progress: look(record)[1] > progress, "work to resume")
+            resumed, same = time.monotonic() - freed, caller.samples(id) == quiet
+            print(f"| {back_end} | {status} | {resumed:.1f} s | {'identical' if same else 'DIFFERENT'} |", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (workers, costs, link)}
+    parts = {part.__name__: part for part in (workers, costs, link, disk)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, default="workers")
     with threadpool_limits(1):

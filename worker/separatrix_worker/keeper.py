@@ -88,8 +88,10 @@ class Reconciler:
                 lost = queue.held(connection, units.c.worker.not_in(select(workers.c.name)))
         for unit, _, _ in lost:
             self._lose(unit)
-        # Every worker does this, so none rings for more processes than it has.
-        self._record.wake(min(load.waiting, load.idle, self._settings.concurrency))
+        self._ring(min(load.waiting, load.idle))
+
+    def _ring(self, count: int) -> None:
+        self._record.wake(count)
 
     def _lose(self, unit: queue.Unit) -> None:
         with self._record.database.write() as connection:
@@ -141,6 +143,10 @@ class Keeper(Reconciler):
             elif revoked > CANCEL_SECONDS:
                 _kill(pid, f"study={unit.study} has ended")
         super().tick()
+
+    def _ring(self, count: int) -> None:
+        """Every worker rings, so none does for more processes than it has."""
+        super()._ring(min(count, self._settings.concurrency))
 
     def _in_hand(self) -> list[queue.Held]:
         with self._record.database.read() as connection:
