@@ -20,17 +20,18 @@ _SPELLINGS = str.maketrans("−,Dd", "-.ee")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _RUN_TOGETHER = re.compile(r"[-+−0-9.,eE]+(\s+[-+−0-9.,eE]+)+")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[-+−]?[0-9]{1,3}([,.'\s][0-9]{3})+([.,][0-9]+)?")
 _COMMENT = re.compile(r"#(?![A-Z/0-9]+[!?]|N/A)")
 """Not a spreadsheet's error, such as #DIV/0!, which stands for a lost number."""
 
 Line = tuple[int, str]
 
 
-def read_numbers(text: str, field: str) -> tuple[list[str] | None, Floats, Ints]:
+def read_numbers(text: str, field: str, *, least: int = 2) -> tuple[list[str] | None, Floats, Ints]:
     """The column names if there is a header, the (rows, columns) finite numbers, and each row's line number.
 
-    Titles, comments, empty rows and columns without numbers are passed over. Any other cell that is no number is an
-    error.
+    Titles, comments and empty rows are passed over, and so are columns without numbers, if `least` others remain. Any
+    other cell that is no number is an error.
     """
     lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t;|,"')]
     tail = [line for _, line in lines[-SAMPLED_LINES:] if not _COMMENT.match(line)]
@@ -39,10 +40,29 @@ def read_numbers(text: str, field: str) -> tuple[list[str] | None, Floats, Ints]
         if layouts:
             used = max(layouts, key=lambda layout: (layouts[layout], len(layout)))
             start = next(k for k, (_, line) in enumerate(lines) if _numeric(_split(line, separator)) == used)
+            if len(used) < least:
+                _refuse_words(lines[start], separator, field)
             names = _header(lines[:start], separator, used, field)
             body = [line for line in lines[start:] if not _COMMENT.match(line[1])]
             return names, _body(body, separator, used, field), np.array([n for n, _ in body])
+    for line in lines[-1:]:
+        for separator in _SEPARATORS:
+            _refuse_words(line, separator, field)
     raise InputError(field, "no row holds two or more numbers; give a row for each point, with commas between numbers")
+
+
+def _refuse_words(line: Line, separator: str, field: str) -> None:
+    """In a row with too few numbers, name the cell that may have been meant as one."""
+    cells = _split(line[1], separator)
+    if (numeric := _numeric(cells)) and (others := [k for k in range(len(cells)) if k not in numeric]):
+        raise _no_number(field, line[0], cells[others[-1]])
+
+
+def _no_number(field: str, line: int, cell: str) -> InputError:
+    if not cell:
+        return InputError(field, f"line {line} has an empty cell where a number is needed; fill it in")
+    remedy = "write it without a thousands separator" if _THOUSANDS.fullmatch(cell) else "correct or remove it"
+    return InputError(field, f"line {line}: {cell[:40]!r} is not a finite number; {remedy}")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -95,7 +115,7 @@ def _body(lines: list[Line], separator: str, used: tuple[int, ...], field: str) 
         for column, cell in enumerate(cells[k] for k in used):
             row[column] = _number(cell)
             if not math.isfinite(row[column]):
-                raise InputError(field, f"line {n}: {cell[:40]!r} is not a finite number; correct or remove it")
+                raise _no_number(field, n, cell)
             if _GROUPED.fullmatch(cell):
                 grouped = grouped or (n, cell)
             else:
