@@ -188,6 +188,7 @@ class Study(Handle[schemas.Study]):
         """
         route = route_of(path, part)
         if route.startswith("plot"):
+            self._check_order(islands)
             route = route if surface is None else f"surfaces/{self._index(surface)}/{route}"
             return self._download(route, path, round=round, samples=samples, islands=islands)
         return self._download(route.format(k=self._index(surface)) if "{k}" in route else route, path, round=round)
@@ -210,9 +211,15 @@ class Study(Handle[schemas.Study]):
         collection: dict[str, Any] = orjson.loads(self._transport.get(path, **query))
         return collection
 
+    def _check_order(self, islands: int) -> None:
+        if islands > self.request.islands.order:
+            remedy = f'submit it again with `manifolds` and "islands": {{"order": {islands}}}'
+            raise InputError("islands", f"the study has no islands of order {islands}; {remedy}")
+
     def _panel(self, surface: int, samples: bool, islands: int, round: int | None) -> "Panel":
         from separatrix_core.figure import MAX_DRAWN, Panel
 
+        self._check_order(islands)
         boundaries = self.boundaries(surface, round=round)
         drawn = schemas.SurfaceSamples(total=0, points=[], classes=[])
         if samples:

@@ -1,13 +1,17 @@
 """A sweep on a service: a study at each of several energies, or values of a parameter."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from separatrix import display
-from separatrix.errors import InputError
+from separatrix.errors import InputError, ServiceError
 from separatrix.handle import FIGURES, FilePath, Handle
 from separatrix.study import Study
 from separatrix_service import schemas
 from separatrix_worker.rows import UNFINISHED
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FILES = {".csv": "flux.csv", ".json": "flux"} | {suffix: f"plot{suffix}" for suffix in FIGURES}
 
@@ -28,6 +32,24 @@ class Sweep(Handle[schemas.Sweep]):
     def flux(self) -> schemas.FluxTable:
         """A row for each value, surface and class, from the studies that have succeeded."""
         return self._transport.read(schemas.FluxTable, f"{self._path}/flux")
+
+    def plot(self, of: int | Literal["kind", "dividing surface"] = 0, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw flux against the value that varies, on `ax` or in a new pyplot figure.
+
+        `of` is the index of the surface whose classes are drawn. The other two come with `manifolds`.
+        """
+        from separatrix_service.flux_figure import draw, panels
+
+        if not (table := self.flux()).rows:
+            raise ServiceError("No study of the sweep has succeeded yet; wait, or see `info.members`.")
+        if of not in (offered := panels(table)):
+            raise InputError("of", f"got {of!r}; give {' or '.join(map(repr, offered))}")
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=(5, 5), layout="constrained").add_subplot()
+        draw(ax, table, of)
+        return ax
 
     def save(self, path: FilePath) -> Path:
         """Write the flux to a file: as a table to .csv or .json, and as a figure to .png, .svg or .pdf."""

@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
 from typing import Any, Literal
 
 import matplotlib
@@ -15,7 +14,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MultipleLocator
@@ -27,14 +25,17 @@ Format = Literal["png", "svg", "pdf"]
 PALETTE = ("#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555")
 """Okabe and Ito's colours for colour-blind readers, less those that look alike as tints."""
 
-HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----")
+HATCHES = ("", "////", "\\\\\\\\", "xxxx", "----", "||||")
 """Tell apart the classes that share a colour, in a study with more classes than colours."""
 
 LEAST_NAMED_SHARE = 1e-4
 """A class with less of the area and no sample is a speck where two boundaries nearly meet, and is not in the legend."""
 
 INK = "#1a1a1a"
-TINT, SHADE = 0.5, 0.7
+LATER_INKS = ("#332288", "#AA3377", "#117733", "#888888")
+"""For the islands of order 2 and up."""
+
+TINT, HATCHED_TINT, SHADE = 0.5, 0.16, 0.7
 """A region has this much of its class's colour on white; its outline and its samples have this much on black."""
 
 MAX_DRAWN = 20_000
@@ -47,6 +48,7 @@ MAX_VECTOR_VERTICES = 200_000
 PANEL_INCHES = (3.5, 2.9)
 """A journal's single column."""
 
+LEGEND_ROW_INCHES = 0.17
 DPI = 300
 
 _RENDERING = threading.Lock()
@@ -55,11 +57,13 @@ _RENDERING = threading.Lock()
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Curve:
-    """A line over the regions, such as a true manifold. Curves with one label share a style and a legend entry."""
+    """A manifold's line over the regions. Curves with one label share a legend entry."""
 
     label: str
     points: Floats
     """(m, 2) [q, p], with a row of NaN at each gap."""
+    dashed: bool = False
+    order: int = 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,10 +88,21 @@ def colour(id: int) -> str:
     return PALETTE[(id - 1) % len(PALETTE)]
 
 
+def shade(id: int) -> tuple[float, ...]:
+    """A class's colour, dark enough for a line or a dot."""
+    return tuple(SHADE * channel for channel in to_rgb(colour(id)))
+
+
+def tint(id: int) -> tuple[float, ...]:
+    """The colour of a class's region. It is paler under a hatch, so that two classes of one colour stand apart."""
+    strength = HATCHED_TINT if _hatch(id) else TINT
+    return tuple(1 - strength * (1 - channel) for channel in to_rgb(colour(id)))
+
+
 def draw(axes: Axes, panel: Panel) -> None:
     """Draw one surface on the given axes, with its legend beside them."""
-    entries = _draw(axes, panel, _curve_styles([panel]))
-    _plain(axes.legend(*_legend(entries), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small"))
+    entries = _draw(axes, panel)
+    add_legend(axes, *_legend(entries), loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small")
 
 
 def figure(panels: Sequence[Panel]) -> Figure:
@@ -95,20 +110,17 @@ def figure(panels: Sequence[Panel]) -> Figure:
     columns = math.ceil(math.sqrt(len(panels)))
     rows = math.ceil(len(panels) / columns)
     result = Figure(layout="constrained")
-    styles = _curve_styles(panels)
     entries: _Entries = {}
     for index, panel in enumerate(panels, 1):
         axes = result.add_subplot(rows, columns, index)
-        entries |= _draw(axes, panel, styles)
-        axes.tick_params(labelsize=8)
-        for text in (axes.title, axes.xaxis.label, axes.yaxis.label):
-            text.set_fontsize(9.5)
+        entries |= _draw(axes, panel)
+        small_type(axes)
     handles, labels = _legend(entries)
     width = PANEL_INCHES[0] * columns
     # A character of the legend takes about 0.065 inches, and an entry's swatch and spacing about 0.6.
     across = max(1, int(width / (0.6 + 0.065 * max(map(len, labels), default=0))))
-    _plain(result.legend(handles, labels, loc="outside lower center", ncols=across, frameon=False, fontsize=8))
-    result.set_size_inches(width, PANEL_INCHES[1] * rows + 0.17 * math.ceil(len(labels) / across))
+    add_legend(result, handles, labels, loc="outside lower center", ncols=across, fontsize=8)
+    result.set_size_inches(width, PANEL_INCHES[1] * rows + LEGEND_ROW_INCHES * math.ceil(len(labels) / across))
     return result
 
 
@@ -127,11 +139,24 @@ def save(drawn: Figure, format: Format) -> bytes:
     return file.getvalue()
 
 
+def add_legend(to: Axes | Figure, handles: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
+    """The labels hold users' names, so they are never read as mathtext."""
+    for text in to.legend(handles, labels, frameon=False, **options).get_texts():
+        text.set_parse_math(False)
+
+
+def small_type(axes: Axes) -> None:
+    """Letter a panel for a journal's column."""
+    axes.tick_params(labelsize=8)
+    for text in (axes.title, axes.xaxis.label, axes.yaxis.label):
+        text.set_fontsize(9.5)
+
+
 _Entries = dict[tuple[int, str], Artist]
 """Legend entries by their place in the order and their text."""
 
 
-def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
+def _draw(axes: Axes, panel: Panel) -> _Entries:
     names = {int(id): f"class {id}" for id in np.flatnonzero(np.bincount(panel.classes)) if id}
     names |= {id: name for id, name in panel.names.items() if id in names}
     for each in (feature["properties"] for feature in panel.boundaries["features"]):
@@ -147,8 +172,8 @@ def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
         axes.update_datalim(np.asarray(path.vertices))
     _scatter(axes, panel)
     for curve in panel.curves:
-        (line,) = axes.plot(*np.transpose(curve.points), color=INK, linewidth=0.8, linestyle=styles[curve.label])
-        entries[1 << 16, curve.label] = line
+        (line,) = axes.plot(*np.transpose(curve.points), **_pen(curve))
+        entries[(1 << 16) + curve.order, curve.label] = line
 
     axes.margins(0, 0.02)
     axes.autoscale_view()
@@ -160,14 +185,25 @@ def _draw(axes: Axes, panel: Panel, styles: Mapping[str, Any]) -> _Entries:
     return entries
 
 
+def _hatch(id: int) -> str:
+    return HATCHES[(id - 1) // len(PALETTE) % len(HATCHES)]
+
+
 def _fill(id: int) -> dict[str, Any]:
-    tint = tuple(1 - TINT * (1 - channel) for channel in to_rgb(colour(id)))
-    hatch = HATCHES[(id - 1) // len(PALETTE) % len(HATCHES)]
-    return {"facecolor": tint, "edgecolor": _shade(id), "linewidth": 0.4, "hatch": hatch, "hatch_linewidth": 0.3}
+    return {
+        "facecolor": tint(id),
+        "edgecolor": shade(id),
+        "linewidth": 0.4,
+        "hatch": _hatch(id),
+        "hatch_linewidth": 0.3,
+    }
 
 
-def _shade(id: int) -> tuple[float, ...]:
-    return tuple(SHADE * channel for channel in to_rgb(colour(id)))
+def _pen(curve: Curve) -> dict[str, Any]:
+    """Later islands are long and crowded, so they are thin, and lie under the earlier ones."""
+    ink, width = (INK, 0.8) if curve.order == 1 else (LATER_INKS[(curve.order - 2) % len(LATER_INKS)], 0.35)
+    dashes = (0, (4, 2)) if curve.dashed else "solid"
+    return {"color": ink, "linewidth": width, "linestyle": dashes, "zorder": 2 + 0.1 / curve.order}
 
 
 def _path(geometry: Mapping[str, Any]) -> Path:
@@ -183,22 +219,12 @@ def _scatter(axes: Axes, panel: Panel) -> None:
     # The rarest classes go on top.
     for id in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         q, p = panel.points[rows[panel.classes[rows] == id]].T
-        dots: dict[str, Any] = {"color": _shade(id), "markersize": size, "markeredgewidth": 0}
+        dots: dict[str, Any] = {"color": shade(id), "markersize": size, "markeredgewidth": 0}
         axes.plot(q, p, "o", **dots, rasterized=len(rows) > MAX_VECTOR_POINTS, zorder=1.5)
-
-
-def _curve_styles(panels: Sequence[Panel]) -> dict[str, Any]:
-    labels = dict.fromkeys(curve.label for panel in panels for curve in panel.curves)
-    return dict(zip(labels, cycle(("solid", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)))), strict=False))
 
 
 def _legend(entries: _Entries) -> tuple[list[Artist], list[str]]:
     return [entries[key] for key in sorted(entries)], [text for _, text in sorted(entries)]
-
-
-def _plain(legend: Legend) -> None:
-    for text in legend.get_texts():
-        text.set_parse_math(False)
 
 
 def _typeset(label: str) -> str | None:

@@ -8,7 +8,7 @@ import shapely
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from separatrix_core.figure import MAX_DRAWN, Curve, Panel, draw, figure, render
+from separatrix_core.figure import MAX_DRAWN, PALETTE, Curve, Panel, draw, figure, render, tint
 
 
 def panel(labels=("ring", "core"), ids=(1, 2), **fields):
@@ -37,6 +37,10 @@ def test_a_hole_shows_its_own_class_and_colours_follow_the_class():
     ring, core = colours_at(panel(), [[2, 0], [0, 0]])
     assert ring != core
     assert colours_at(panel(ids=(2, 3)), [[2, 0]]) == [core]
+
+
+def test_classes_of_one_colour_differ_in_lightness():
+    assert all(min(tint(id + len(PALETTE))) - min(tint(id)) > 0.1 for id in range(1, len(PALETTE) + 1))
 
 
 def test_the_legend_names_classes_and_curves_once():

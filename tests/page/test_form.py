@@ -88,7 +88,7 @@ def test_a_table_is_uploaded_and_previewed(page):
     expect(page.locator("#tableInfo")).to_contain_text("9 × 9")
     field(page, "energy").fill("1")
     page.get_by_label("Name of the exit").fill("far")
-    page.get_by_label("Region of the exit").fill("x > 1.2")
+    page.get_by_label("Region of the exit").fill("x > 1.6")
     expect(page.locator("#shells figcaption")).to_have_text([f"y = 0 · area {2 * np.pi:.5g}"])
 
 

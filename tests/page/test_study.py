@@ -8,7 +8,6 @@ import zipfile
 import numpy as np
 import pytest
 import shapely
-from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
@@ -35,10 +34,6 @@ def shown(page, study):
     return page
 
 
-def tint(id):
-    return 1 - figure.TINT * (1 - np.array(to_rgb(figure.colour(id))))
-
-
 def picture(page):
     """What the large plot shows: the colour, q and p of each pixel, going by the ticks on its axes."""
     box = page.locator(PLOT).bounding_box()
@@ -57,10 +52,14 @@ def picture(page):
 
 
 def agreement(page, api, study, surface=0, **query):
-    """The share of the shell's pixels that have the colour that the service's figures give their predicted class."""
+    """Of the shell's pixels that are on no outline, the share in the figures' colour for their predicted class."""
     colours, points = (each[::9, ::9].reshape(-1, each.shape[-1]) for each in picture(page))
     ids = post(api, f"{study}/surfaces/{surface}/predict", {"points": points.tolist()}, **query)["classes"]
-    return np.mean([np.abs(colour - tint(id)).max() < 0.01 for colour, id in zip(colours, ids, strict=True) if id])
+    ids, tints = np.array([id or 0 for id in ids]), [figure.tint(id) for id in range(1, 5)]
+    matches = np.abs(colours[ids > 0, None] - tints).max(axis=-1) < 0.01
+    plain = matches.any(axis=1)
+    assert plain.mean() > 0.85
+    return np.mean(matches[plain].argmax(axis=1) + 1 == ids[ids > 0][plain])
 
 
 def show_regions_alone(page):
@@ -71,14 +70,14 @@ def show_regions_alone(page):
 
 def test_regions_are_the_models_on_each_surface_and_in_each_round(shown, api, study):
     show_regions_alone(shown)
-    assert agreement(shown, api, study) > 0.96
+    assert agreement(shown, api, study) > 0.99
     shown.get_by_role("radio").first.press("ArrowRight")
     settle(shown)
-    assert agreement(shown, api, study, 1) > 0.96 > agreement(shown, api, study, 0)
+    assert agreement(shown, api, study, 1) > 0.99 > agreement(shown, api, study, 0)
 
     shown.get_by_role("slider").press("Home")
     settle(shown)
-    assert agreement(shown, api, study, 1, round=0) > 0.96 > agreement(shown, api, study, 1)
+    assert agreement(shown, api, study, 1, round=0) > 0.99 > agreement(shown, api, study, 1)
     rounds = get(api, f"{study}/history")["rounds"]
     expect(shown.locator("#roundLabel")).to_contain_text(f"{rounds[0]['trajectories']} trajectories")
     error = float(shown.locator("#errorNow").inner_text().partition("%")[0]) / 100
@@ -102,8 +101,8 @@ def test_zooming_shows_the_model_in_finer_detail(shown, api, study):
     settle(shown)
     colours, part = picture(shown)
     assert np.ptp(part[..., 0]) == pytest.approx(np.ptp(whole[..., 0]) / 32, rel=0.01)
-    assert agreement(shown, api, study) > 0.96
-    assert sum((np.abs(colours - tint(id)).max(axis=-1) < 0.01).mean() > 0.02 for id in range(1, 5)) > 1
+    assert agreement(shown, api, study) > 0.99
+    assert sum((np.abs(colours - figure.tint(id)).max(axis=-1) < 0.01).mean() > 0.02 for id in range(1, 5)) > 1
     shown.locator(PLOT).press("0")
     settle(shown)
     np.testing.assert_allclose(picture(shown)[1], whole)
@@ -175,15 +174,15 @@ def test_every_download_is_a_file_of_its_kind(shown):
 
 def test_every_class_has_the_colour_of_the_services_figures(page):
     page.goto("/")
-    ids = range(1, len(figure.PALETTE) + 1)
+    ids = range(1, 3 * len(figure.PALETTE))
     looks = page.evaluate(
         """async (ids) => {
-          const { fill, shade } = await import("./plots/colours.js");
-          return ids.map((id) => [fill(null, id), shade(id)].map((colour) => colour.match(/\\d+/g).map(Number)));
+          const { shade, tint } = await import("./plots/colours.js");
+          return ids.map((id) => [tint(id), shade(id)].map((colour) => colour.match(/\\d+/g).map(Number)));
         }""",
         list(ids),
     )
-    expected = [[tint(id), figure.SHADE * np.array(to_rgb(figure.colour(id)))] for id in ids]
+    expected = [[figure.tint(id), figure.shade(id)] for id in ids]
     np.testing.assert_allclose(looks, 255 * np.array(expected), atol=0.51)
 
 

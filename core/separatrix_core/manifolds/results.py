@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from separatrix_core.request import Value
 from separatrix_core.summary import Estimate
 
@@ -45,7 +47,7 @@ class PeriodicOrbit(Value):
     """A stable orbit has no manifolds, and so no islands."""
     saddle: tuple[float, float] | None
     """The coordinates of the saddle at which its family starts."""
-    path: list[State]
+    path: list[State] = Field(repr=False)
     """States at equal steps of time, from the start to the end of one period."""
 
 
@@ -79,7 +81,7 @@ class Orbits(Value):
 class Mesh(DividingSurface):
     """A dividing surface with its states."""
 
-    states: list[list[State]]
+    states: list[list[State]] = Field(repr=False)
     """A circle of momenta over each of a series of positions along the orbit.
 
     A circle starts at the orbit's own momentum. Its first half crosses the orbit's path toward the left, as seen in the
@@ -219,8 +221,8 @@ class Crossing(Value):
 class KindTrajectory(Value):
     """A path from a well or the dissociated states until it next reaches either. It is at its point at time 0."""
 
-    times: list[float]
-    states: list[State]
+    times: list[float] = Field(repr=False)
+    states: list[State] = Field(repr=False)
     crossings: list[Crossing]
 
 
@@ -234,6 +236,8 @@ def overlay(islands: Mapping[str, Any], *, order: int = 1) -> "list[Curve]":
         Curve(
             label=feature["properties"]["label"],
             points=np.vstack([part for line in feature["geometry"]["coordinates"] for part in (line, [np.nan] * 2)]),
+            dashed=feature["properties"]["manifold"] == "unstable",
+            order=feature["properties"]["order"],
         )
         for feature in islands["features"]
         if feature["properties"]["source"] == "exact" and feature["properties"]["order"] <= order

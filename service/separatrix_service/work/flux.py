@@ -1,9 +1,6 @@
 """A sweep's result: flux against the value that varies, as a table and a figure."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +13,6 @@ from separatrix_service.sweeps import Plan
 from separatrix_service.work.exports import FigureFormat
 from separatrix_service.work.start import process
 from separatrix_worker import rows
-
-MARKERS = "osD^v"
-LEGEND_ROW_INCHES = 0.17
 
 
 def as_json(sweep: rows.Sweep) -> Iterator[bytes]:
@@ -42,38 +36,12 @@ def as_csv(sweep: rows.Sweep) -> Iterator[bytes]:
 
 def as_figure(sweep: rows.Sweep, format: FigureFormat) -> Iterator[bytes]:
     """A panel for each surface, one for the kinds of trajectory and one for the dividing surfaces."""
-    from matplotlib.colors import to_rgb
-    from matplotlib.figure import Figure
+    from separatrix_core.figure import save
+    from separatrix_service.flux_figure import figure
 
-    from separatrix_core.figure import PANEL_INCHES, SHADE, colour, save
-
-    table = _table(sweep)
-    panels: dict[tuple[str, int | None], dict[str, list[Flux]]] = defaultdict(lambda: defaultdict(list))
-    for row in sorted(table.rows, key=lambda row: row.value):
-        panels[row.of, row.surface][f"{row.id}  {row.name}" if row.id else row.name].append(row)
-    if not panels:
+    if not (table := _table(sweep)).rows:
         raise Refusal(409, "status", "no member of the sweep has succeeded yet; wait, or see its `members`")
-    columns = math.ceil(math.sqrt(len(panels)))
-    shape = math.ceil(len(panels) / columns), columns
-    legend_inches = LEGEND_ROW_INCHES * max(map(len, panels.values()))
-    figure = Figure((PANEL_INCHES[0] * columns, (PANEL_INCHES[1] + legend_inches) * shape[0]), layout="constrained")
-    for place, ((of, surface), curves) in enumerate(panels.items(), 1):
-        axes, lines = figure.add_subplot(*shape, place), []
-        for number, series in enumerate(curves.values(), 1):
-            values, id = [row.value for row in series], series[0].id or number
-            shade = tuple(SHADE * channel for channel in to_rgb(colour(id)))
-            style: dict[str, Any] = {"color": shade, "marker": MARKERS[(id - 1) % len(MARKERS)], "markersize": 3}
-            lines += axes.plot(values, [row.flux for row in series], linewidth=1, **style)
-            low, high = np.transpose([row.flux_interval or (row.flux, row.flux) for row in series])
-            axes.fill_between(values, low, high, color=colour(id), alpha=0.25, linewidth=0)
-        axes.set_title(f"by {of}" if surface is None else table.surfaces[surface], parse_math=False, fontsize=9.5)
-        axes.set_xlabel(table.variable, parse_math=False, fontsize=9.5)
-        axes.set_ylabel("flux", fontsize=9.5)
-        axes.tick_params(labelsize=8)
-        legend = axes.legend(lines, curves, loc="upper center", bbox_to_anchor=(0.5, -0.2), frameon=False, fontsize=8)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    yield save(figure, format)
+    yield save(figure(table), format)
 
 
 def _table(sweep: rows.Sweep) -> FluxTable:
@@ -109,7 +77,8 @@ def _classes(value: float, summary: Summary, names: dict[tuple[int, int], str]) 
 
 
 def _manifolds(value: float, study: str) -> Iterator[Flux]:
-    for each in Kinds.model_validate_json(process.record.document(study, KINDS_DOCUMENT) or "{}").kinds:
+    kinds = process.record.document(study, KINDS_DOCUMENT)
+    for each in Kinds.model_validate_json(kinds).kinds if kinds else ():
         yield Flux(
             value=value,
             of="kind",

@@ -58,7 +58,7 @@ function readSystem() {
       ? { table: table.id, kinetic: fields.kinetic.value }
       : { hamiltonian: fields.hamiltonian.value }),
     coordinates: words(fields.coordinates.value),
-    momenta: words(fields.momenta.value),
+    momenta: fields.momenta.value.trim() ? words(fields.momenta.value) : undefined,
     parameters,
     periods: assignments("periods"),
   };

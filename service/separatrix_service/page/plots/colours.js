@@ -1,18 +1,24 @@
 // How classes and curves look, as in the service's figures (separatrix_core/figure.py). The painter loads this too.
 
-// prettier-ignore
-const PALETTE = [
-  "#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555", "#56B4E9", "#E69F00",
-  "#332288", "#882255", "#44AA99", "#999933", "#AA4499", "#117733", "#CC6677", "#BBBBBB",
-];
+const PALETTE = ["#0072B2", "#D55E00", "#F0E442", "#009E73", "#CC79A7", "#555555"];
 /** Strokes in a tile, for the classes that share a colour in a study with more classes than colours. */
-const HATCHES = [null, "M0 8L8 0", "M3 4h2", "M0 8L8 0M0 0L8 8"];
+const HATCHES = [null, "M0 8L8 0", "M0 0L8 8", "M0 8L8 0M0 0L8 8", "M0 4h8", "M4 0v8"];
 const HATCH_SIZE = 8;
 const TINT = 0.5;
+const HATCHED_TINT = 0.16;
 const SHADE = 0.7;
+const LATER_INKS = ["#332288", "#AA3377", "#117733", "#888888"];
 
 export const INK = "#1a1a1a";
-export const DASHES = [[], [5, 3], [1.5, 2], [6, 2, 1.5, 2]];
+
+/** For an island's boundary. */
+export const pen = ({ manifold, order }) => ({
+  colour: order === 1 ? INK : LATER_INKS[(order - 2) % LATER_INKS.length],
+  width: order === 1 ? 1.3 : 0.7,
+  dash: manifold === "unstable" ? [5, 3] : [],
+});
+
+const hatchOf = (id) => HATCHES[Math.floor((id - 1) / PALETTE.length) % HATCHES.length];
 
 function colour(id, adjust) {
   const channels = PALETTE[(id - 1) % PALETTE.length].match(/\w\w/g);
@@ -22,14 +28,14 @@ function colour(id, adjust) {
 /** For a class's outline and samples. */
 export const shade = (id) => colour(id, (channel) => SHADE * channel);
 
+export const tint = (id) => colour(id, (channel) => 255 - (hatchOf(id) ? HATCHED_TINT : TINT) * (255 - channel));
+
 /** For a class's region. */
 export function fill(context, id) {
-  const tint = colour(id, (channel) => 255 - TINT * (255 - channel));
-  const hatch = HATCHES[Math.floor((id - 1) / PALETTE.length) % HATCHES.length];
-  if (!hatch) return tint;
+  if (!hatchOf(id)) return tint(id);
   const tile = new OffscreenCanvas(HATCH_SIZE, HATCH_SIZE).getContext("2d");
-  Object.assign(tile, { fillStyle: tint, strokeStyle: shade(id) });
+  Object.assign(tile, { fillStyle: tint(id), strokeStyle: shade(id), lineWidth: 0.6 });
   tile.fillRect(0, 0, HATCH_SIZE, HATCH_SIZE);
-  tile.stroke(new Path2D(hatch));
+  tile.stroke(new Path2D(hatchOf(id)));
   return context.createPattern(tile.canvas, "repeat");
 }

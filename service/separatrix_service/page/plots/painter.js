@@ -1,7 +1,7 @@
 // A worker that parses and paints regions, samples and manifolds, so that the page never waits on a large study.
 
 import { recent } from "../lib/pace.js";
-import { DASHES, fill, INK, shade } from "./colours.js";
+import { fill, pen, shade } from "./colours.js";
 
 const MAX_DOTS = 4000;
 /** Vertices nearer than this many pixels to the last one drawn are passed over. */
@@ -88,17 +88,17 @@ function paintSamples(context, view, { points, classes }) {
   return dots.length;
 }
 
-/** Paint the curves, and give their legend. */
+/** Paint the curves, with the first islands on top, and give their legend. */
 function paintCurves(context, view, curves) {
-  return [...Map.groupBy(curves, (curve) => curve.label)].map(([label, alike], index) => {
-    const dash = DASHES[index % DASHES.length];
-    Object.assign(context, { strokeStyle: INK, lineWidth: 1.3 });
+  for (const curve of curves.toReversed()) {
+    const { colour, width, dash } = pen(curve);
+    Object.assign(context, { strokeStyle: colour, lineWidth: width });
     context.setLineDash(dash);
     context.beginPath();
-    for (const curve of alike) for (const line of curve.lines) trace(context, view, line);
+    for (const line of curve.lines) trace(context, view, line);
     context.stroke();
-    return { label, dash };
-  });
+  }
+  return [...new Map(curves.map((curve) => [curve.label, pen(curve)]))];
 }
 
 async function paint(scene) {

@@ -4,7 +4,6 @@ import { unfinished } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { coalesced } from "../lib/pace.js";
-import { INK } from "../plots/colours.js";
 import { lineLabel, stroke } from "../plots/keys.js";
 import { islands, paint, result } from "../plots/pictures.js";
 import { mark, Plot } from "../plots/plot.js";
@@ -103,7 +102,7 @@ export class SurfaceMap {
     const some = dots?.drawn < dots?.total ? `${count(dots.drawn)} of ` : "";
     this.ui.sampleCount.textContent = dots ? some + count(dots.total) : "";
     if (before && JSON.stringify([curves, notes]) === JSON.stringify([before.curves, before.notes])) return;
-    this.ui.curveKey.replaceChildren(...curves.map(({ label, dash }) => lineLabel(label, { colour: INK, dash })));
+    this.ui.curveKey.replaceChildren(...curves.map(([label, pen]) => lineLabel(label, pen)));
     this.ui.islandNotes.replaceChildren(...notes.map((note) => el("li", {}, note)));
     this.ui.islands.hidden = !notes.length;
   }
