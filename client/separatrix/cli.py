@@ -101,6 +101,9 @@ def run(
     ] = None,
     target_error: TargetError = None,
     manifolds: Annotated[bool | None, Option(help="Also find periodic orbits and their manifolds.")] = None,
+    islands: Annotated[
+        int | None, Option(min=1, metavar="ORDER", help="Find and draw later islands too. Implies --manifolds.")
+    ] = None,
     energies: Annotated[str | None, _option("--energies", "LIST", "Sweep the energy: 0.18,0.19,0.2.")] = None,
     sweep: Annotated[str | None, _option("--sweep", "NAME=LIST", "Sweep a parameter: a=1,2,3.")] = None,
     outputs: Outputs = None,

@@ -1,16 +1,16 @@
 """Results for people: the same tables in a terminal and in a notebook. Whatever a user wrote stays plain text."""
 
 import html
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from separatrix_core.manifolds.results import Orbits
+from separatrix_core.manifolds.results import Islands, Orbits
 from separatrix_core.request import FormulaSystem, NamedSystem, StudyRequest, TableSystem
 from separatrix_core.summary import Estimate, Summary
 from separatrix_service import schemas
@@ -42,13 +42,38 @@ def of_study(study: schemas.Study) -> Report:
     return report + [each for each in (study.waiting, study.error and f"Error: {study.error}") if each]
 
 
-def of_manifolds(orbits: Orbits, islands: Sequence[Mapping[str, Any]]) -> Report:
-    rows = [(each.name, f"{each.period:.7g}", f"{each.action:.7g}", f"{each.multiplier:.5g}") for each in orbits.orbits]
-    return [
+def of_manifolds(orbits: Orbits, surfaces: Sequence[Islands]) -> Report:
+    rows = [
+        (each.name, f"{each.period:.7g}", f"{each.action:.7g}", "stable" if each.stable else f"{each.multiplier:.5g}")
+        for each in orbits.orbits
+    ]
+    report: list[str | Grid] = [
         Grid(("orbit", "period", "action", "multiplier"), rows, 1) if rows else "No periodic orbit was found.",
         *(f"No orbit {each.name!r}: {each.reason}" for each in orbits.absent),
-        *(f"On {each['title']}: {note}" for each in islands for note in each["notes"]),
     ]
+    if (islands := _islands(surfaces)).rows:
+        report.append(islands)
+    places = defaultdict(list)
+    for surface in surfaces:
+        for note in surface.notes:
+            places[note].append(surface.title)
+    return report + [f"On {', '.join(titles)}: {note}" for note, titles in places.items()]
+
+
+def _islands(surfaces: Sequence[Islands]) -> Grid:
+    rows = [
+        (
+            surface.title,
+            f"{each.manifold}, {each.orbit}",
+            "in pieces" if each.area is None else f"{each.area:.7g}",
+            f"{each.flux:.7g}",
+            _percent(each.distance.mean if each.distance else None),
+        )
+        for surface in surfaces
+        for each in (feature.properties for feature in surface.features)
+        if each.order == 1
+    ]
+    return Grid(("surface", "first island", "area", "flux", "distance from the model"), rows, 2)
 
 
 def of_sweep(sweep: schemas.Sweep) -> Report:

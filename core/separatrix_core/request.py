@@ -6,7 +6,17 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 MAX_BUDGET = 2_000_000
 MAX_AUDIT = 1_000_000
@@ -54,11 +64,17 @@ class NamedSystem(Value):
 
 class _OwnSystem(Value):
     coordinates: tuple[Name, Name]
-    momenta: tuple[Name, Name]
-    """Conjugate to the coordinates, in their order."""
+    momenta: tuple[Name, Name] = Field(default=None, validate_default=True)
+    """Conjugate to the coordinates, in their order. By default, p_ and each coordinate's name."""
     parameters: Parameters = {}
     periods: Annotated[dict[Name, Number | Formula], Field(max_length=2)] = {}
     """The period of each periodic coordinate, such as {"theta": "2*pi"}."""
+
+    @field_validator("momenta", mode="before")
+    @classmethod
+    def _usual_momenta(cls, given: Any, info: ValidationInfo) -> Any:
+        # Faulty coordinates are reported on their own.
+        return [f"p_{name}" for name in info.data.get("coordinates", "xy")] if given is None else given
 
 
 class FormulaSystem(_OwnSystem):
@@ -155,9 +171,11 @@ class OrbitSection(Value):
     """[[q_low, q_high], [p_low, p_high]]: the part to study. It does not change what counts as a return."""
 
 
-def _surface_form(value: Any) -> str:
+def _surface_form(value: Any) -> str | None:
+    if isinstance(value, str):
+        return "(middle)" if value == "middle" else None
     if not _is_object(value):
-        return "(middle)" if value == "middle" else "(number)"
+        return "(number)"
     return "(orbit)" if "orbit" in dict(value) else "(section)"
 
 
@@ -166,7 +184,7 @@ SurfaceRequest = Annotated[
     | Annotated[Section, Tag("(section)")]
     | Annotated[Literal["middle"], Tag("(middle)")]
     | Annotated[OrbitSection, Tag("(orbit)")],
-    _form(_surface_form, "a number or a surface"),
+    _form(_surface_form, 'a number, or a surface such as {"coordinate": "y", "value": 0}'),
 ]
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -156,3 +157,10 @@ def test_ctrl_c_while_submitting_still_names_the_study_which_goes_on(command, cl
     assert study.status in ("queued", "running")
     study.cancel()
     assert f"separatrix cancel {study.id} --url {client.url}" in said
+
+
+def test_islands_are_set_beside_their_flux(command):
+    flags = "--system henon_heiles --energy 0.19 --directions forward --budget 30 --audit 0 --islands 2 -o later.svg"
+    shown = command(f"run {flags}").stdout
+    assert len(re.findall(r"stable, saddle \d +0\.08453121 +0\.08453121", shown)) == 3
+    assert "order 2" in Path("later.svg").read_text()

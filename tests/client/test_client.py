@@ -102,6 +102,7 @@ def test_what_the_client_refuses_itself(client, study):
         (lambda: client.study("../sweeps"), "no study's id"),
         (lambda: client.submit("henon_heiles"), "give keywords"),
         (lambda: client.submit(energy=2, exits={"out": lambda x: x > 1}), "a formula as text"),
+        (lambda: client.submit(energy=2, surfaces=["r=3"]), "a surface such as"),
         (lambda: client.submit(energies=[1, 2]), "submit_sweep"),
         (lambda: client.submit(energy=2, system={"table": "well.csv"}), "pathlib.Path"),
         (lambda: client.upload_table(np.zeros((8, 8))), r"\(n, 3\)"),
@@ -234,6 +235,19 @@ def test_a_sweep_spares_the_rest_of_its_values(client):
     assert sweep.id not in [each.id for each in client.sweeps()]
 
 
+def test_a_sweep_with_manifolds_is_drawn(client, pyplot):
+    sweep = client.submit_sweep(QUICK, energies=[0.16, 0.19], manifolds=True).wait(progress=False)
+    assert [line.get_ydata()[-1] for line in sweep.plot("dividing surface").lines] == pytest.approx([0.0845312] * 3)
+    assert sweep.plot().get_title() == "y = 0"
+    assert sweep.save("flux.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(separatrix.InputError, match="give 0 or 'dividing surface'"):
+        sweep.plot("kind")
+    study = sweep.studies()[0.19]
+    assert len(str(study.orbits())) < 2000
+    with pytest.raises(separatrix.InputError, match="no islands of order 2"):
+        study.plot(islands=2)
+
+
 def test_an_array_is_uploaded_as_a_table(client):
     rows = [(x, y, x * y + 0.1) for x in range(6) for y in range(-7, 0)]
     table = client.upload_table(rows)
@@ -243,7 +257,7 @@ def test_an_array_is_uploaded_as_a_table(client):
 def test_a_sympy_formula_is_previewed(client):
     x, y, p_x, p_y = sympy.symbols("x y p_x p_y")
     formula = (p_x**2 + p_y**2 + x**2 + y**2) / 2 + x**2 * y - y**3 / 3
-    system = {"hamiltonian": formula, "coordinates": (x, y), "momenta": (p_x, p_y)}
+    system = {"hamiltonian": formula, "coordinates": (x, y)}
     surfaces = [{"coordinate": "y", "value": 0}]
     preview = client.preview(
         system=system, energy=0.1, surfaces=surfaces, exits={"top": y > 2}, window=[[0, 1], [0, 1]]

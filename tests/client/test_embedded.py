@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -88,7 +89,9 @@ def test_ctrl_c_cancels_a_private_study_which_later_commands_find(tmp_path):
     place = ["--data-dir", str(tmp_path / "my studies")]
     line = [servers.SEPARATRIX, "run", "--system", "henon_heiles", "--energy", "0.19", "--budget", "1000000", *place]
     env = servers.environment({"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}, concurrency=1)
-    with subprocess.Popen(line, stderr=subprocess.PIPE, env=env, start_new_session=True) as running:
+    # A shell makes its background jobs ignore Ctrl-C, and their children with them.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(line, stderr=subprocess.PIPE, env=env, start_new_session=True, preexec_fn=heed) as running:
         try:
             seen = b""
             while b"trajectories" not in seen:

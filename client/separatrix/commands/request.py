@@ -50,6 +50,7 @@ def with_flags(
     surfaces: Sequence[str] | None,
     bounds: str | None,
     exits: Sequence[str] | None,
+    islands: int | None,
     energies: str | None,
     sweep: str | None,
     **plain: Any,
@@ -71,12 +72,10 @@ def with_flags(
         for name, names in (("coordinates", coordinates), ("momenta", momenta))
         if names
     }
-    if "name" not in own and isinstance(own.get("coordinates"), list):
-        own.setdefault("momenta", [f"p_{name}" for name in own["coordinates"]])
     for field, flag, pairs in (("parameters", "--parameter", parameters), ("periods", "--period", periods)):
         if pairs:
             values = _pairs(flag, [each for listed in pairs for each in _split(listed)])
-            own[field] = _table_of(field, own) | {name: _number(value) for name, value in values.items()}
+            own[field] = _table_of(field, own, "system.") | {name: _number(value) for name, value in values.items()}
     result["system"] = own["name"] if list(own) == ["name"] else own
 
     if surfaces:
@@ -85,6 +84,9 @@ def with_flags(
         result["surfaces"] = _bounded(result.get("surfaces"), bounds)
     if exits:
         result["exits"] = _pairs("--exit", exits)
+    if islands:
+        result["manifolds"] = plain["manifolds"] is not False
+        result["islands"] = _table_of("islands", result) | {"order": islands}
     if energies:
         if plain["energy"] is None:
             result.pop("energy", None)
@@ -97,9 +99,9 @@ def with_flags(
     return result
 
 
-def _table_of(field: str, system: Mapping[str, Any]) -> dict[str, Any]:
-    if not isinstance(values := system.get(field, {}), dict):
-        raise InputError(f"system.{field}", f"got {values!r:.60}; give names and their values")
+def _table_of(field: str, owner: Mapping[str, Any], place: str = "") -> dict[str, Any]:
+    if not isinstance(values := owner.get(field, {}), dict):
+        raise InputError(place + field, f"got {values!r:.60}; give names and their values")
     return values
 
 

@@ -14,6 +14,7 @@ from separatrix.commands.session import Exit, Where, find, say, show, show_json,
 from separatrix.errors import InputError, StudyFailed, Unreachable
 from separatrix.study import Study
 from separatrix.sweep import Sweep
+from separatrix_core.manifolds.results import Islands
 from separatrix_service import schemas
 from separatrix_worker.rows import UNFINISHED, Status
 
@@ -69,7 +70,8 @@ def start(begin: Callable[[], Study | Sweep], where: Where, *, owned: bool, wait
 def finish(work: Study | Sweep, *, outputs: Sequence[Path] = (), json: bool) -> None:
     """Save the files, print the result, and exit with an error unless all went well."""
     try:  # Files come first, since a reader such as `head` may end the command as it prints.
-        saved = [work.save(path) for path in outputs if work.status == "succeeded"]
+        options: dict[str, Any] = {"islands": work.request.islands.order} if isinstance(work, Study) else {}
+        saved = [work.save(path, **options) for path in outputs if work.status == "succeeded"]
     finally:
         report(work, json=json)
     for path in saved:
@@ -85,7 +87,8 @@ def report(work: Study | Sweep, *, json: bool) -> None:
     elif isinstance(work, Study):
         show(display.of_study(work.info))
         if work.request.manifolds and work.status == "succeeded":
-            show(display.of_manifolds(work.orbits(), [work.islands(k) for k in range(len(work.surfaces))]))
+            islands = [Islands.model_validate(work.islands(k), extra="ignore") for k in range(len(work.surfaces))]
+            show(display.of_manifolds(work.orbits(), islands))
     else:
         flux = work.flux()
         show([*display.of_sweep(work.info), *([display.of_flux(flux)] if flux.rows else [])])

@@ -1,6 +1,6 @@
 """Reactive islands: where the manifolds of the periodic orbits cut a surface, the first time and later."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from statistics import fmean
@@ -27,8 +27,8 @@ LATER_TOLERANCE, LATER_BUDGET = 10, 3
 INHERITED = 8
 PACE = 0.1
 """Neighbours along a curve arrive within this share of the shortest orbit's period of each other."""
-NOTABLE = 0.02
-"""A note is made of an island if this share of its length is no class boundary."""
+WHOLE = 0.98
+"""A note is made of an island if less than this share of its length is a class boundary."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -104,10 +104,13 @@ class _Cut:
             about: dict[str, Any] = {"source": "exact", "manifold": manifold}
             about |= {"orbit": bottleneck.name, "family": bottleneck.family}
             for island in self._islands(bottleneck, [partial(first.along, tube) for tube in each], nodes):
-                firsts += island.values()
                 about["flux"] = abs(orbit.action) * len(island) * (2 if orbit.multiplier < 0 else 1)
-                self._add_first(about, list(island.values()), direction)
+                curves = list(island.values())
+                firsts += curves
+                pieces = [piece for curve in curves for piece in curve.pieces]
+                self._append(about | (self.judge.distances(pieces, direction) if self.judge else {}), 1, curves)
                 self._add_later(about, list(island), nodes, again)
+        self._remark(manifold, [each.name for each in branches])
         if self.judge and firsts:
             self._compare(self.judge, firsts, direction, max(lingering(each.orbits[0]) for each in branches))
         if self.judge and self.request.islands.order > 1 and (lines := self.judge.learned[direction]):
@@ -133,20 +136,23 @@ class _Cut:
         else:
             yield from ({branch: curve} for branch, curve in arrived.items())
 
-    def _add_first(self, about: dict[str, Any], curves: list[Curve], direction: int) -> None:
-        name = f"The {about['manifold']} manifold of {about['orbit']!r}"
-        measured: dict[str, Any] = {}
-        if not all(curve.closed for curve in curves):
-            self.notes.append(f"{name} reaches this surface only in part, so its island is in pieces and has no area.")
-        if self.judge:
-            measured = self.judge.distances([piece for curve in curves for piece in curve.pieces], direction)
-            if (apart := 1 - measured.get("on_class_boundary", 1)) > NOTABLE:
-                self.notes.append(
-                    f"{name} is no boundary between classes along {apart:.0%} of its length here: on both sides, "
-                    "trajectories have one fate by the study's returns, exits and `max_time`. "
-                    "That part is left out of `distance`."
-                )
-        self._append(about | measured, 1, curves)
+    def _remark(self, manifold: str, orbits: Sequence[str]) -> None:
+        """Note which first islands are missing, in pieces, or apart from the boundaries between classes."""
+        found = [each.properties for each in self.features]
+        found = [each for each in found if each.manifold == manifold and each.order == 1]
+        remarks: dict[str, Set[str | None]] = {
+            "does not reach this surface.": set(orbits) - {each.orbit for each in found},
+            "reaches this surface only in part, so it is in pieces and has no area.": {
+                each.orbit for each in found if not each.closed
+            },
+            "is no boundary between classes along some of its length, by the study's returns, exits and `max_time`. "
+            "That part is left out of `distance`.": {
+                each.orbit for each in found if each.on_class_boundary is not None and each.on_class_boundary < WHOLE
+            },
+        }
+        for words, concerned in remarks.items():
+            if names := [repr(name) for name in orbits if name in concerned]:
+                self.notes.append(f"The {manifold} manifold of {' and of '.join(names)} {words}")
 
     def _add_later(self, about: dict[str, Any], firsts: Sequence[Arrivals], nodes: Floats, voyage: Voyage) -> None:
         """Each order is refined afresh from the first curve, so no interpolation error is passed on and stretched.
@@ -169,7 +175,7 @@ class _Cut:
             if share := comparison.by_definition.estimate:
                 causes = f"{late:.2%} run out of `max_time` inside an island, and any others" if late else "these"
                 self.notes.append(
-                    f"On {share:.2%} of this surface the {comparison.direction} fate differs from the islands by "
+                    f"The {comparison.direction} fate of {share:.2%} of the area differs from the islands by "
                     f"definition, which is no error of the model: {causes} return to another of the study's surfaces, "
                     "or take an exit that is not just beyond an orbit."
                 )

@@ -37,12 +37,16 @@ def find_saddles(problem: Problem, shooter: Shooter) -> list[Saddle]:
     """The saddles in and around the part of the plane that trajectories from the surfaces visit, from left to right.
 
     Newton's method for an equilibrium starts from points along sample trajectories, which pass close to every saddle
-    that matters, and from a grid over the box around them. Past `MOST_SADDLES`, the farthest are left out.
+    that matters, and from a grid over the box around them. The box takes in the whole of an angle. Past
+    `MOST_SADDLES`, the farthest are left out.
     """
     visited = _visited(problem)
     low, high = visited.min(axis=0), visited.max(axis=0)
     size = np.maximum(high - low, shooter.scales[:2])
     low, high = low - MARGIN * size, high + MARGIN * size
+    for axis, period in enumerate(problem.system.periods):
+        if period and problem.exits_wrap:
+            low[axis], high[axis], size[axis] = -period, period, period
     grid = np.stack(np.meshgrid(*np.linspace(low, high, GRID_SIDE).T), axis=-1).reshape(-1, 2)
     with np.errstate(all="ignore"):
         states = _equilibria(shooter, np.vstack([visited, grid]), size)
