@@ -17,6 +17,11 @@ EDGE_ROWS = 1 / FIRST_CELLS * 0.5 ** np.arange(1, 7)
 SMALLEST, SMALLEST_FOR_HINT = 8.0, 2.0
 """The side, in tolerances, of a square with the area below which a triangle is not refined."""
 
+PROBES = 8192
+"""Evenly spread points that find islands without a hint. They miss few that have over 1e-4 of the square."""
+
+POINTS_PER_CALL = 1024
+
 MAX_PASSES = 16
 """About eight passes reach the tolerance. The rest follow filaments toward their tips."""
 
@@ -30,10 +35,12 @@ def rings(label: Callable[[Floats], Ints], hints: Floats, tolerance: float) -> t
     The labels are sampled at the vertices of a mesh. Each edge whose ends differ is bisected to the boundary, and the
     points so found are joined by a chord across each triangle. A triangle is refined while the boundary strays from
     its chord by more than `tolerance`, three labels meet in it, or it holds one of the `hints` with a label that none
-    of its corners has. An island that holds no hint and no vertex is missed, and a filament narrower than the
-    finest triangles breaks into beads. When the mesh nears its bound, the largest triangles go first.
+    of its corners has. An island that holds no hint, probe or vertex is missed, and a filament narrower than
+    the finest triangles breaks into beads. When the mesh nears its bound, the largest triangles go first.
     """
-    tracer = _Tracer(label, hints, tolerance)
+    # A Fibonacci lattice.
+    probes = (np.arange(PROBES)[:, None] + 0.5) * [1 / PROBES, (5**0.5 - 1) / 2] % 1
+    tracer = _Tracer(label, np.concatenate([hints, probes]), tolerance)
     mesh, most = tracer.mesh, TRIANGLES + TRIANGLES_PER_HINT * len(hints)
     fresh: Ints = np.arange(len(mesh.corners))
     waiting = fresh[:0]
@@ -103,12 +110,16 @@ class _Tracer:
         start, end = self.mesh.vertices[self.mesh.edges[edges].T]
         labels = self.labels[self.mesh.edges[edges]]
         lengths = np.hypot(*(end - start).T) * (labels != OUTSIDE).all(axis=1)
-        cuts, width = np.full(len(edges), 0.5), 1.0
+        low, width = np.zeros(len(edges)), np.ones(len(edges))
         while len(rows := np.flatnonzero(lengths * width > self.tolerance / 2)):
-            same = self.label(start[rows] + cuts[rows, None] * (end[rows] - start[rows])) == labels[rows, 0]
-            width /= 2
-            cuts[rows] += np.where(same, width, -width) / 2
-        self.cuts[edges] = cuts
+            # A call costs as much as hundreds of points, so few edges are cut into many parts at once.
+            parts = max(2, min(POINTS_PER_CALL // len(rows), int(2 * (lengths * width).max() / self.tolerance) + 1))
+            width[rows] /= parts
+            along = low[rows, None] + width[rows, None] * np.arange(1, parts)
+            points = start[rows, None] + along[..., None] * (end - start)[rows, None]
+            same = self.label(points.reshape(-1, 2)).reshape(along.shape) == labels[rows, :1]
+            low[rows] += width[rows] * same.cumprod(axis=1).sum(axis=1)
+        self.cuts[edges] = low + width / 2
 
     def rings(self) -> tuple[list[Floats], Ints]:
         labels = self.labels[self.mesh.corners]

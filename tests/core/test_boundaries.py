@@ -76,6 +76,12 @@ def test_a_tiny_island_is_found_from_its_support_vector():
     assert found[1].area == pytest.approx(np.pi * 4e-6, rel=0.05)
 
 
+@pytest.mark.parametrize("q", [0.03, 0.22, 0.41])
+def test_an_island_inside_one_first_cell_needs_no_support_vector(q):
+    found = checked_regions(lambda x, p: np.hypot(x - q, p - 0.03) < 0.02)
+    assert found[1].area == pytest.approx(np.pi * 4e-4, rel=0.01)
+
+
 def test_a_filament_is_followed_between_its_support_vectors():
     angles = np.linspace(0, 2 * np.pi, 200)
     support = 0.6 * np.column_stack([np.cos(angles), np.sin(angles)])
