@@ -1,5 +1,6 @@
 """HTTP with retries, and the service's problems as exceptions."""
 
+import gc
 import random
 import time
 import weakref
@@ -111,10 +112,16 @@ class Transport:
 
 def parse(schema: type[M], content: bytes) -> M:
     """Fields that a newer service adds are passed over."""
+    # A page of studies is thousands of objects with no cycles. Collecting among them takes four times the parsing.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         return schema.model_validate_json(content, extra="ignore")
     except ValueError as error:
         raise ServiceError("The answer is not what this client expects; check the address and the versions.") from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _address(url: str) -> httpx.URL:

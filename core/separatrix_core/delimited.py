@@ -4,7 +4,9 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice, product
 
 import numpy as np
 
@@ -33,22 +35,37 @@ def read_numbers(text: str, field: str, *, least: int = 2) -> tuple[list[str] | 
     Titles, comments and empty rows are passed over, and so are columns without numbers, if `least` others remain. Any
     other cell that is no number is an error.
     """
-    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t;|,"')]
-    tail = [line for _, line in lines[-SAMPLED_LINES:] if not _COMMENT.match(line)]
+    lines = text.splitlines()
+    tail = list(islice(_filled(lines, range(len(lines), 0, -1)), SAMPLED_LINES))
+    sample = [line for _, line in reversed(tail) if not _COMMENT.match(line)]
     for separator in _SEPARATORS:
-        layouts = Counter(used for line in tail if len(used := _numeric(_split(line, separator))) > 1)
+        layouts = Counter(used for line in sample if len(used := _numeric(_split(line, separator))) > 1)
         if layouts:
-            used = max(layouts, key=lambda layout: (layouts[layout], len(layout)))
-            start = next(k for k, (_, line) in enumerate(lines) if _numeric(_split(line, separator)) == used)
+            used, end = max(layouts, key=lambda layout: (layouts[layout], len(layout))), tail[0][0]
+            start = next(n for n, line in enumerate(lines, 1) if _numeric(_split(line, separator)) == used)
             if len(used) < least:
-                _refuse_words(lines[start], separator, field)
-            names = _header(lines[:start], separator, used, field)
-            body = [line for line in lines[start:] if not _COMMENT.match(line[1])]
+                _refuse_words((start, lines[start - 1]), separator, field)
+            names = _header(list(_filled(lines, range(1, start))), separator, used, field)
+            if (values := _if_clean(lines[start - 1 : end], separator, len(used))) is not None:
+                return names, values, np.arange(start, end + 1)
+            body = [line for line in _filled(lines, range(start, end + 1)) if not _COMMENT.match(line[1])]
             return names, _body(body, separator, used, field), np.array([n for n, _ in body])
-    for line in lines[-1:]:
-        for separator in _SEPARATORS:
-            _refuse_words(line, separator, field)
+    for line, separator in product(tail[:1], _SEPARATORS):
+        _refuse_words(line, separator, field)
     raise InputError(field, "no row holds two or more numbers; give a row for each point, with commas between numbers")
+
+
+def _filled(lines: list[str], numbers: range) -> Iterator[Line]:
+    return ((n, lines[n - 1]) for n in numbers if lines[n - 1].strip(' \t;|,"'))
+
+
+def _if_clean(lines: list[str], separator: str, columns: int) -> Floats | None:
+    """NumPy reads lines that hold nothing but numbers ten times faster than `_body`'s loop, which names a fault."""
+    with suppress(ValueError):
+        values = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        if values.shape == (len(lines), columns) and np.isfinite(values).all():
+            return values
+    return None
 
 
 def _refuse_words(line: Line, separator: str, field: str) -> None:
@@ -102,10 +119,8 @@ def _header(lines: list[Line], separator: str, used: tuple[int, ...], field: str
 
 
 def _body(lines: list[Line], separator: str, used: tuple[int, ...], field: str) -> Floats:
-    with suppress(ValueError):  # NumPy reads a clean file ten times faster than the loop below, which names the fault.
-        values = np.loadtxt([line for _, line in lines], delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-        if values.shape[1] == len(used) and np.isfinite(values).all():
-            return values
+    if (values := _if_clean([line for _, line in lines], separator, len(used))) is not None:
+        return values
     values = np.empty((len(lines), len(used)))
     decimal_comma, grouped = False, None
     for row, (n, line) in zip(values, lines, strict=True):

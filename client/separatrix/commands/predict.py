@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix.commands.session import Where, say, show_json, writable
 from separatrix.errors import InputError
-from separatrix.points import Outcomes
+from separatrix.points import Names, Outcomes
 from separatrix_core.arrays import Floats
 from separatrix_service.spreadsheet import Column, Labels, read_points, write_csv
 
@@ -91,12 +91,13 @@ def _write_json(outcomes: Outcomes, values: Decisions, output: Path | None) -> N
 def _write_csv(points: Floats, outcomes: Outcomes, values: Decisions, output: Path | None) -> None:
     ids = Labels(outcomes.classes, [None, *range(1, outcomes.classes.max(initial=0) + 1)])
     columns: dict[str, Column] = {"q": points[:, 0], "p": points[:, 1], "class": ids}
-    columns |= {"forward": _labels(outcomes.forward.tolist()), "backward": _labels(outcomes.backward.tolist())}
+    columns |= {"forward": _labels(outcomes.forward), "backward": _labels(outcomes.backward)}
     columns |= {f"decision {name}": column for name, column in values.items()}
     with output.open("wb") if output else nullcontext(sys.stdout.buffer) as stream:
         stream.writelines(write_csv(columns))
 
 
-def _labels(names: list[str | None]) -> Labels:
-    codes = {name: code for code, name in enumerate(set(names))}
-    return Labels(np.array([codes[name] for name in names], np.intp), list(codes))
+def _labels(names: Names) -> Labels:
+    listed = names.tolist()
+    codes = {name: code for code, name in enumerate(set(listed))}
+    return Labels(np.fromiter(map(codes.__getitem__, listed), np.intp, len(listed)), list(codes))
