@@ -18,10 +18,11 @@ FOLDS = 5
 FIRST_SETTING: Setting = (4.0, 0.7)
 """Used while there are too few samples to choose."""
 
-WIDE = list(product((4.5, 3.0, 1.5), (0.5, 1.0, 1.5, 2.0)))
+WIDE = list(product((4.5, 3.25), (0.5, 1.0, 1.5, 2.0)))
 NARROW_STEPS = [(0, 0), (0, 0.2), (0, -0.2), (0.75, 0), (-0.75, 0)]
-LIMITS = np.array([[1.0, 0.5], [5.5, 3.0]])
-"""Samples crowd the longest boundaries, so cross-validation would choose wider kernels, and lose small classes."""
+LIMITS = np.array([[3.0, 0.5], [5.5, 3.0]])
+"""Samples crowd the longest boundaries, so cross-validation would choose wider kernels, and lose small classes. A
+smaller C is no more accurate, and makes the number of support vectors measure the margin and not the boundary."""
 
 SEARCH_SAMPLES = 1500
 """A search uses at most so many samples, drawn at random."""
