@@ -1,9 +1,8 @@
-"""Island areas against orbits' actions, roaming against its published bounds, and the time that manifolds add.
+"""Orbits against another integrator, areas against actions, roaming against its bounds, and the time that they add.
 
-Everything is asked of a private service over HTTP. A time is the least of `--runs` warm runs.
+Everything is asked of a private service over HTTP. The service is warm, but has not met a timed study's manifolds.
 """
 
-import argparse
 import math
 import time
 from typing import Any
@@ -13,6 +12,7 @@ import shapely
 
 import separatrix
 from separatrix import Client, Study
+from tests.manifolds.cases import Model
 
 BARBANIS = {
     "system": {
@@ -31,17 +31,16 @@ STUDIES: dict[str, dict[str, Any]] = {
     "Hénon-Heiles, E = 0.19": {"system": "henon_heiles", "energy": 0.19},
     "Barbanis as a formula, E = 17": BARBANIS,
 }
+QUICK = {"surfaces": ["middle"], "budget": 10, "audit": 0, "manifolds": True}
 PUBLISHED_BOUNDS = {0.5: "0.229", 1: "0.078", 2: "0.004", 2.3: "", 2.5: "0", 3: "0"}
-"""Of Krajňák and Wiggins, in the CHAMPS book. They are shares of the flux at infinity, 4π√(2IE)."""
+"""From the CHAMPS book. Our bounds match them as shares of the flux at infinity, 4π√(2IE)."""
+CHECKED_ORBITS = [(0.21, {}), (1.73, {}), (3.9, {}), (0.8, {"a": 4.0}), (1.6, {"a": 2.0, "m_H": 2.014})]
 
 
-def timed(client: Client, body: dict[str, Any], *, manifolds: bool, runs: int) -> tuple[float, Study]:
-    seconds = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        study = client.run(body, manifolds=manifolds, progress=False)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), study
+def timed(client: Client, body: dict[str, Any], *, manifolds: bool) -> tuple[float, Study]:
+    start = time.perf_counter()
+    study = client.run(body, manifolds=manifolds, progress=False)
+    return time.perf_counter() - start, study
 
 
 def worst_area_error(study: Study) -> float:
@@ -61,33 +60,61 @@ def bound(study: Study) -> float:
     return float(2 * inner.difference(outer).area + min(0, outer.area - 2 * inner.area))
 
 
+def orbit_errors(study: Study, model: Model) -> list[float]:
+    """The worst relative errors of period, action and multiplier, by SciPy's DOP853 once round each orbit."""
+    errors = []
+    for orbit in study.orbits().orbits:
+        end, action, monodromy = model.once_round(orbit.path[0], orbit.period)
+        late = np.linalg.norm(end - orbit.path[-1]) / np.linalg.norm(model.field(0, end))
+        largest = 1 if orbit.stable else np.abs(np.linalg.eigvals(monodromy)).max()
+        errors.append([late / orbit.period, orbit.action / action - 1, orbit.multiplier / largest - 1])
+    return np.abs(errors).max(axis=0).tolist()
+
+
+def print_times(client: Client) -> None:
+    print("| study of 500 trajectories | without | with `manifolds` | added | worst area error |")
+    print("|---|---|---|---|---|")
+    for name, body in STUDIES.items():
+        client.run(body, budget=50, progress=False)
+        plain, _ = timed(client, body, manifolds=False)
+        whole, study = timed(client, body, manifolds=True)
+        print(f"| {name} | {plain:.1f} s | {whole:.1f} s | {whole - plain:.1f} s | {worst_area_error(study):.0e} |")
+
+
+def print_orbits(client: Client) -> None:
+    print("\n| E | parameters | period | action | multiplier | island area |")
+    print("|---|---|---|---|---|---|")
+    for energy, parameters in CHECKED_ORBITS:
+        study = client.run(
+            QUICK, system={"name": "chesnavich", "parameters": parameters}, energy=energy, progress=False
+        )
+        errors = " | ".join(
+            f"{each:.0e}" for each in [*orbit_errors(study, Model(**parameters)), worst_area_error(study)]
+        )
+        changed = ", ".join(f"{name} = {value:g}" for name, value in parameters.items())
+        print(f"| {energy:g} | {changed or 'usual'} | {errors} |")
+
+
+def print_roaming(client: Client) -> None:
+    print("\n| E | roaming, of the flux from the wells | roaming, of the flux at infinity | our bound | published |")
+    print("|---|---|---|---|---|")
+    inertia = client.systems()["chesnavich"].parameters["I"]
+    sweep = client.submit_sweep(QUICK, energies=list(PUBLISHED_BOUNDS))
+    for energy, study in sweep.wait(progress=False).studies().items():
+        (roaming,) = (each for each in study.kinds().kinds if each.kind == "roaming")
+        share, whole = roaming.share, 4 * math.pi * math.sqrt(2 * inertia * energy)
+        print(
+            f"| {energy:g} | {share.estimate:.4f} ({share.low:.4f} to {share.high:.4f}) "
+            f"| {roaming.flux.estimate / whole:.4f} | {bound(study) / whole:.4f} | {PUBLISHED_BOUNDS[energy]} |"
+        )
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1)
-    runs = parser.parse_args().runs
     with separatrix.local() as client:
         client.run(energy=1.5, budget=100, manifolds=True, progress=False)
-        print("| study of 500 trajectories | without | with `manifolds` | added | worst area error |")
-        print("|---|---|---|---|---|")
-        for name, body in STUDIES.items():
-            client.run(body, budget=50, progress=False)
-            plain, _ = timed(client, body, manifolds=False, runs=runs)
-            whole, study = timed(client, body, manifolds=True, runs=runs)
-            print(f"| {name} | {plain:.1f} s | {whole:.1f} s | {whole - plain:.1f} s | {worst_area_error(study):.0e} |")
-
-        print(
-            "\n| E | roaming, of the flux from the wells | roaming, of the flux at infinity | our bound | published |"
-        )
-        print("|---|---|---|---|---|")
-        inertia = client.systems()["chesnavich"].parameters["I"]
-        sweep = client.submit_sweep(energies=list(PUBLISHED_BOUNDS), surfaces=["middle"], budget=10, manifolds=True)
-        for energy, study in sweep.wait(progress=False).studies().items():
-            (roaming,) = (each for each in study.kinds().kinds if each.kind == "roaming")
-            share, whole = roaming.share, 4 * math.pi * math.sqrt(2 * inertia * energy)
-            print(
-                f"| {energy:g} | {share.estimate:.4f} ({share.low:.4f} to {share.high:.4f}) "
-                f"| {roaming.flux.estimate / whole:.4f} | {bound(study) / whole:.4f} | {PUBLISHED_BOUNDS[energy]} |"
-            )
+        print_times(client)
+        print_orbits(client)
+        print_roaming(client)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 
 import separatrix
 from separatrix import Client, Study
-from separatrix_core.manifolds.results import overlay
 
 PAPER = {"system": "chesnavich", "energy": 2.0, "surfaces": [3, 4, 5, 6]}
 BUDGETS = (25, 100, 200, 500)
@@ -138,15 +137,10 @@ def orbits(client: Client, middle: Study) -> Figure:
 
 
 def islands(middle: Study) -> Figure:
-    """The first islands over the learned classes; then their first image and pre-image."""
-    figure, ((first, second),) = panels(1, 2, 5, 4.6, sharex=True, sharey=True)
-    middle.plot(ax=first, samples=False)
-    for curve in overlay(middle.islands(), order=2):
-        later = curve.label.endswith("order 2")
-        colour = "0.1" if not later else BLUE if curve.label.startswith("unstable") else RED
-        second.plot(*curve.points.T, color=colour, linewidth=0.35 if later else 0.8, label=curve.label * later)
-    second.set(title="second islands", xlabel=first.get_xlabel())
-    second.legend()
+    """The first islands over the learned classes; then with their first image and pre-image."""
+    figure, (row,) = panels(1, 2, 5, 4.6, sharex=True, sharey=True)
+    for order, axes in enumerate(row, 1):
+        middle.plot(ax=axes, samples=False, islands=order)
     one_legend(figure, 3)
     return figure
 
@@ -161,8 +155,33 @@ def convergence(studies: Studies, budgets: Sequence[int]) -> Figure:
     return figure
 
 
-def findings(studies: Studies) -> Iterator[str]:
-    """A table of what the convergence figure shows."""
+def surface_table(studies: Studies) -> Iterator[str]:
+    """What the paper's strategy finds on each surface."""
+    yield "| trajectories | surface | accuracy (range) | support vectors | misclassified | samples of classes 1 to 4 |"
+    yield "|---|---|---|---|---|---|"
+    for (strategy, budget), study in studies.items():
+        for each in study.surfaces if strategy == "paper" else ():
+            low, high = each.accuracy_range or (np.nan, np.nan)
+            counts = {member.id: member.samples for member in each.classes}
+            yield (
+                f"| {budget} | {each.title} | {each.accuracy or np.nan:.2f} ({low:.2f} to {high:.2f}) "
+                f"| {each.support_vectors} | {each.misclassified.estimate if each.misclassified else np.nan:.1%} "
+                f"| {', '.join(str(counts.get(id, 0)) for id in range(1, 5))} |"
+            )
+
+
+def kind_table(middle: Study) -> Iterator[str]:
+    """The kinds of trajectory within each true class of the middle dividing surface."""
+    kinds = (*KINDS, "association")
+    yield f"| class | points | {' | '.join(kinds)} |"
+    yield "|---" * (2 + len(kinds)) + "|"
+    for each in middle.kinds().surfaces[0].classes:
+        shares = {str(kind): f"{share.estimate:.1%}" for kind, share in each.kinds.items()}
+        yield f"| {each.id} | {each.points} | {' | '.join(shares.get(kind, '0') for kind in kinds)} |"
+
+
+def convergence_table(studies: Studies) -> Iterator[str]:
+    """What the convergence figure shows."""
     yield "| strategy | trajectories | misclassified, r = 4 | distance, inner island | distance, outer island |"
     yield "|---|---|---|---|---|"
     for (strategy, budget), study in studies.items():
@@ -209,8 +228,9 @@ def main() -> None:
         options.out.mkdir(parents=True, exist_ok=True)
         for name, figure in figures.items():
             figure.savefig(options.out / f"paper-{name}.png", dpi=options.dpi)
-        print("\n".join(findings(studies)))
-        print(f"\nWrote {len(figures)} figures to {options.out}")
+        for table in (surface_table(studies), kind_table(middle), convergence_table(studies)):
+            print(*table, "", sep="\n")
+        print(f"Wrote {len(figures)} figures to {options.out}")
 
 
 if __name__ == "__main__":
