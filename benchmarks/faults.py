@@ -19,7 +19,7 @@ import psutil
 
 from separatrix_worker import queue
 from separatrix_worker.errors import Unavailable
-from tests.servers import Server, wait_for
+from tests.servers import PATIENCE, Server, wait_for
 from tests.worker import plugin
 from tests.worker.deployment import deploy
 
@@ -114,13 +114,13 @@ def run(deployment, *, kills, studies, seed, requests=REQUESTS):
     while len(submitted) < studies:
         submit()
 
-    ended = {id: caller.wait(id) for id in submitted}
-    quiet = {id: caller.submit(request) for id, request in submitted.items()}
+    wait_for(lambda: look(record)[2], "the studies to end", seconds=PATIENCE * len(submitted), pause=0.2)
+    ended = {id: caller.get(id) for id in submitted}
     outcome.studies = len(submitted)
     for id, study in ended.items():
         if (study["status"], study["trajectories"]) == ("succeeded", submitted[id]["budget"]):
             outcome.exact += 1
-            outcome.identical += caller.samples(id) == caller.samples(quiet[id])
+            outcome.identical += caller.samples(id) == caller.samples(caller.submit(submitted[id]))
     return outcome
 
 

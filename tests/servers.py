@@ -233,7 +233,7 @@ def service(*, env=None, **settings):
         yield running
 
 
-def worker(*, concurrency=1, env=None, prefix=(), ready=worker_answers, **settings):
+def worker(*, concurrency=1, env=None, prefix=(), wait=True, **settings):
     """`separatrix worker`, ready once a process has warmed up. `prefix` goes before the command."""
     command = [*prefix, SEPARATRIX, "worker", "--concurrency", concurrency]
-    return Server(command, ready=ready, env=environment(env, **settings))
+    return Server(command, ready=worker_answers if wait else lambda _: True, env=environment(env, **settings))

@@ -145,7 +145,7 @@ class Cold(Study):
                 self.megabytes = max(self.megabytes, peak_megabytes(family(server)))
 
         def with_worker():
-            with servers.worker(concurrency=2, ready=lambda _: True, **settings):
+            with servers.worker(concurrency=2, wait=False, **settings):
                 work()
 
         if not site.deployment.broker:

@@ -22,7 +22,7 @@ from tests.worker.deployment import deploy
 
 LEASE, ATTEMPTS = 3, 3
 SMALL = {"system": "henon_heiles", "energy": 0.19, "budget": 40, "audit": 0}
-SPREAD = {"system": "chesnavich", "energy": 2.0, "surfaces": [3.0, 4.0], "budget": 600, "seed": 7}
+SPREAD = {"system": "chesnavich", "energy": 2.0, "surfaces": [3.0, 4.0], "budget": 300, "audit": 8000, "seed": 7}
 
 
 @pytest.fixture(scope="module", params=["pool", "celery"])
@@ -62,8 +62,9 @@ def test_one_seed_gives_the_same_study_on_any_number_of_workers_and_past_a_froze
     assert_gives(product, expected)
     with ExitStack() as stack:
         if product.broker:
-            product.workers += [stack.enter_context(product.worker()) for _ in range(2)]
+            product.workers += [stack.enter_context(product.worker(wait=False)) for _ in range(2)]
             stack.callback(product.workers.__delitem__, slice(1, None))
+            wait_for(lambda: len(product.computing()) == 3, "two more workers")
             assert_gives(product, expected)
 
         request = plugin.request(budget=40, per_point=2e-5)

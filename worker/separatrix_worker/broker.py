@@ -5,10 +5,12 @@ import os
 import socket
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from celery import Celery, Task, shared_task, signals
+from celery.worker.consumer import Consumer
+from kombu import Connection
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
@@ -28,6 +30,15 @@ QUIET_SECONDS = 1.0
 """After a failure to publish, no caller waits for the broker for this long."""
 MAX_RINGS = 256
 WARM_UP_SECONDS = 600
+RECONNECT_SECONDS = 2
+
+
+class _PromptConsumer(Consumer):  # type: ignore[misc]
+    """Celery's pauses between tries to reach the broker grow to 30 s, and it has no setting for them."""
+
+    def ensure_connected(self, conn: Connection) -> Connection:
+        conn.ensure_connection = partial(conn.ensure_connection, interval_max=RECONNECT_SECONDS)
+        return super().ensure_connected(conn)
 
 
 def _app(settings: Settings, **transport: Any) -> Celery:
@@ -56,6 +67,7 @@ def _app(settings: Settings, **transport: Any) -> Celery:
         # A busy worker leaves messages to idle ones.
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
+        worker_consumer=_PromptConsumer,
         worker_enable_remote_control=False,
         worker_redirect_stdouts=False,
     )
