@@ -1,4 +1,4 @@
-"""What routes work with: the record, the child processes and the cache, as FastAPI dependencies."""
+"""What routes work with: the record, the helpers and the cache, as FastAPI dependencies."""
 
 import asyncio
 import hashlib
@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from separatrix_service import limits
 from separatrix_service.cache import Cache, size
 from separatrix_service.errors import Refusal
-from separatrix_service.processes import ProcessPool
+from separatrix_service.helpers import Helpers
 from separatrix_service.work import start
 from separatrix_service.work.snapshot import Snapshot
 from separatrix_worker import rows
@@ -27,7 +27,7 @@ from separatrix_worker.settings import Settings
 
 T = TypeVar("T")
 
-POOL_SIZE = 3
+HELPERS = 3
 CACHE_BYTES = 64 * limits.MEGABYTE
 
 
@@ -40,9 +40,9 @@ class Context:
     """
 
     record: Record
-    dynamics: ProcessPool
+    dynamics: Helpers
     """For work that needs a Hamiltonian. Each process keeps the systems that it has compiled."""
-    results: ProcessPool
+    results: Helpers
     """For work on what a study has stored. Each process keeps the models that it has read."""
     downloads: Cache
 
@@ -51,18 +51,18 @@ class Context:
         return any(each and each.status in rows.UNFINISHED for each in studies) and not self.record.workers_alive()
 
     async def download(self, key: Hashable, make: Callable[[], Iterator[bytes]], media_type: str) -> Response:
-        """A file that a child process makes, once for each key."""
+        """A file that a helper makes, once for each key."""
         return file(await self.downloads.get(key, lambda: self.results.run(make, long=True)), media_type)
 
 
 @asynccontextmanager
 async def open_context(settings: Settings, nursery: Nursery, *, work: bool) -> AsyncIterator[Context]:
-    pool = partial(ProcessPool, nursery, size=POOL_SIZE)
-    dynamics = pool(
+    helpers = partial(Helpers, nursery, size=HELPERS)
+    dynamics = helpers(
         prepare=partial(start.for_dynamics, settings),
         remedy="simplify the formulas in `system` and `exits`, lower `max_time`, or send fewer `points`",
     )
-    results = pool(prepare=partial(start.for_results if work else start.connect, settings), remedy="ask for less")
+    results = helpers(prepare=partial(start.for_results if work else start.connect, settings), remedy="ask for less")
     async with AsyncExitStack() as stack:
         stack.push_async_callback(dynamics.close)
         stack.push_async_callback(results.close)

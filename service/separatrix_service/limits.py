@@ -13,7 +13,7 @@ MAX_PAGE = 200
 MAX_PAGE_SAMPLES = 100_000
 
 MAX_SECONDS = 300
-"""For any one piece of work in a child process."""
+"""For any one piece of work in a helper."""
 MAX_SHORT_CPU_SECONDS = 20
 """For checking a request's physics, a preview, one trajectory or a few points. Processor time, so that a busy machine
 refuses no more than an idle one."""

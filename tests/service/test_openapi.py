@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from separatrix_core import request
+from separatrix_core.dynamics.integrator import MAX_STEPS
 from separatrix_service import limits
 from tests.service.api import SMALL, get, post, run
 
@@ -34,6 +35,7 @@ def test_the_manual_states_the_real_limits():
         "Values in a sweep": limits.MAX_SWEEP_VALUES,
     }
     assert {name: int(stated[name].replace(",", "")) for name in real} == real
+    assert f"{MAX_STEPS:,} steps" in (ROOT / "docs/api.md").read_text()
 
 
 def test_generated_requests_meet_no_server_error_and_no_answer_off_the_schema(api, server, tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel
@@ -56,13 +57,18 @@ class Study:
 
     @property
     def summary(self) -> Summary:
-        return Summary.model_validate_json(self.summary_json or "{}")
+        return _parsed(self.summary_json or "{}")
 
     @property
     def progress(self) -> float:
         if self.status == "succeeded":
             return 1
         return _Spent.model_validate_json(self.summary_json or "{}").trajectories / self.request.budget
+
+
+@lru_cache(maxsize=16)
+def _parsed(summary: str) -> Summary:
+    return Summary.model_validate_json(summary)
 
 
 class _Spent(BaseModel):

@@ -1,1 +1,1 @@
-"""The routes. Each is a few lines: storage is the record's work, and computing a child process's."""
+"""The routes. Each is a few lines: storage is the record's work, and computing a helper's."""

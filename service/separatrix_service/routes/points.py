@@ -16,9 +16,9 @@ from separatrix_service.context import (
     while_connected,
 )
 from separatrix_service.errors import unsupported
+from separatrix_service.helpers import Helpers
 from separatrix_service.limits import SHORT_BODY_BYTES
 from separatrix_service.openapi import answers, takes
-from separatrix_service.processes import ProcessPool
 from separatrix_service.schemas import Classification, ClassifyRequest, PointsRequest
 from separatrix_service.work import points
 from separatrix_service.work.points import CSV, FORMATS, JSON, NPY, Answer, Body
@@ -83,6 +83,6 @@ async def classify(
     return await _answer(request, service.dynamics, partial(points.classify_request, body, fields), body)
 
 
-async def _answer(request: Request, pool: ProcessPool, work: Callable[[], Answer], body: Body) -> Response:
-    chunks, headers = await while_connected(request, pool.run(work, long=True))
+async def _answer(request: Request, helpers: Helpers, work: Callable[[], Answer], body: Body) -> Response:
+    chunks, headers = await while_connected(request, helpers.run(work, long=True))
     return file(chunks, body.answer_format, headers)

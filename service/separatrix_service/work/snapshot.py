@@ -1,4 +1,4 @@
-"""A study at one round, and what a child process reads and keeps of it."""
+"""A study at one round, and what a helper reads and keeps of it."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -32,7 +32,6 @@ class Snapshot:
     """One surface of a study, or all of them, after one round."""
 
     study: Study
-    summary: Summary
     round: int | None
     """None before the first model."""
     surface: int | None
@@ -40,7 +39,7 @@ class Snapshot:
     @classmethod
     def of(cls, study: Study, *, round: int | None = None, surface: int | None = None) -> Self:
         summary = study.summary
-        snapshot = cls(study=study, summary=summary, round=summary.round, surface=surface)
+        snapshot = cls(study=study, round=summary.round, surface=surface)
         if round is None:
             return snapshot
         if summary.round is None:
@@ -48,6 +47,10 @@ class Snapshot:
         if round > summary.round:
             raise Refusal(404, "round", f"the study has no round {round}; use 0 to {summary.round}")
         return replace(snapshot, round=round)
+
+    @property
+    def summary(self) -> Summary:
+        return self.study.summary
 
     def no_model(self) -> Refusal:
         where = "" if self.surface is None else f" of surface {self.surface}"

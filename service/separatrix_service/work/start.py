@@ -1,4 +1,4 @@
-"""What a child process does first, so that no request waits for it."""
+"""What a helper does first, so that no request waits for it."""
 
 import gc
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class _Process:
 
 
 process = _Process()
-"""What this child process knows of its service."""
+"""What this helper knows of its service."""
 
 
 def connect(settings: Settings) -> None:

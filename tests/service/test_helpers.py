@@ -11,7 +11,7 @@ import pytest
 from separatrix_service import limits
 from separatrix_service.cache import Cache
 from separatrix_service.errors import Refusal
-from separatrix_service.processes import ProcessPool
+from separatrix_service.helpers import Helpers
 from separatrix_worker.nursery import Nursery
 from tests.servers import is_alive, wait_for
 
@@ -20,7 +20,7 @@ FOR_EVER = partial(time.sleep, 1000)
 
 def with_pool(test):
     async def main():
-        pool = ProcessPool(nursery, size=2, prepare=os.getpid, remedy="do less")
+        pool = Helpers(nursery, size=2, prepare=os.getpid, remedy="do less")
         try:
             await test(pool)
         finally:

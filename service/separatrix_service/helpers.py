@@ -1,4 +1,4 @@
-"""Child processes for all work that takes more than a moment, so that the API's own process only ever waits.
+"""Helper processes for all work that takes more than a moment, so that the API's own process only ever waits.
 
 Threads would not do: SymPy, Matplotlib and JSON hold the GIL, and a thread cannot be stopped at a time limit.
 """
@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 0.25
 WATCH_SECONDS = 0.05
 
 
-class ProcessPool:
+class Helpers:
     """Up to `size` processes, started as they are needed. Long work never takes the last of them.
 
     Work is a pure function, so it is tried again if its process dies. Its process is killed if it overruns or its
@@ -38,8 +38,8 @@ class ProcessPool:
         self._size = size
         self._remedy = remedy
         self._prepare = prepare
-        self._children: set[_Child] = set()
-        self._idle = asyncio.LifoQueue[_Child]()  # The last one used has the warmest caches.
+        self._helpers: set[_Helper] = set()
+        self._idle = asyncio.LifoQueue[_Helper]()  # The last one used has the warmest caches.
         self._starting: set[asyncio.Task[None]] = set()
         self._long = asyncio.Semaphore(size - 1)
         self._waiting = {False: 0, True: 0}
@@ -65,16 +65,16 @@ class ProcessPool:
             raise Refusal(422, "request", f"it took more than the limit of {error}; {self._remedy}") from None
         finally:
             self._waiting[long] -= 1
-            if not self._children:
+            if not self._helpers:
                 self.grow()
         raise Refusal(503, "request", "its process kept dying, perhaps for want of memory; try again with less")
 
     def grow(self) -> None:
         """Start one more process in the background, if there is room and none is starting."""
-        if len(self._children) < self._size and not self._starting:
-            child = _Child(self._nursery)
-            self._children.add(child)
-            task = asyncio.create_task(self._start(child))
+        if len(self._helpers) < self._size and not self._starting:
+            helper = _Helper(self._nursery)
+            self._helpers.add(helper)
+            task = asyncio.create_task(self._start(helper))
             self._starting.add(task)
             task.add_done_callback(self._starting.discard)
 
@@ -84,21 +84,21 @@ class ProcessPool:
 
     async def close(self) -> None:
         self._size = 0
-        for child in self._children:
-            child.kill()
+        for helper in self._helpers:
+            helper.kill()
         await asyncio.gather(*self._starting, return_exceptions=True)
 
-    async def _start(self, child: "_Child") -> None:
+    async def _start(self, helper: "_Helper") -> None:
         # A process that fails to prepare still joins the queue, so that the work which meets it fails, not hangs.
         with suppress(_Died, _Overran):
-            await self._use(child, self._prepare, inf)
+            await self._use(helper, self._prepare, inf)
             return
-        self._idle.put_nowait(child)
+        self._idle.put_nowait(helper)
 
-    async def _take(self) -> "_Child":
+    async def _take(self) -> "_Helper":
         taking = asyncio.create_task(self._idle.get())
         try:
-            if not self._children:
+            if not self._helpers:
                 self.grow()
             while not (await asyncio.wait([taking], timeout=PATIENCE_SECONDS))[0]:
                 self.grow()
@@ -108,14 +108,14 @@ class ProcessPool:
             raise
         return taking.result()
 
-    async def _use(self, child: "_Child", work: Callable[[], Any], cpu_seconds: float) -> Any:
+    async def _use(self, helper: "_Helper", work: Callable[[], Any], cpu_seconds: float) -> Any:
         try:
-            result = await child.call(work, cpu_seconds)
+            result = await helper.call(work, cpu_seconds)
         except BaseException:
-            child.kill()
-            self._children.discard(child)
+            helper.kill()
+            self._helpers.discard(helper)
             raise
-        self._idle.put_nowait(child)
+        self._idle.put_nowait(helper)
         if isinstance(result, Exception):
             raise result
         return result
@@ -129,7 +129,7 @@ class _Overran(Exception):
     """The work passed the limit that this names."""
 
 
-class _Child:
+class _Helper:
     """One process, and the thread that waits for it."""
 
     def __init__(self, nursery: Nursery) -> None:
@@ -175,7 +175,7 @@ class _Child:
 
 
 def _serve(parent: Connection) -> None:
-    """In the child: call each function that the parent sends, and send back what comes of it."""
+    """In the helper: call each function that the parent sends, and send back what comes of it."""
     while True:
         _answer(parent, parent.recv())
 
