@@ -34,6 +34,7 @@ class Nursery:
         self._prepare = prepare
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._closed = False
 
     def start(self) -> None:
         """Begin to prepare now."""
@@ -47,7 +48,7 @@ class Nursery:
         """
         near, far = Pipe()
         try:
-            with self._lock, far:
+            with far, self._lock:
                 socket.send_fds(self._door(), [b"."], [far.fileno(), *descriptors])
             near.send(target)
             return psutil.Process(near.recv()), near
@@ -56,11 +57,14 @@ class Nursery:
             raise ChildProcessError("A new process died at its start.") from error
 
     def close(self) -> None:
-        """Kill the nursery and all its children."""
+        """Kill the nursery and all its children, for good."""
         with self._lock:
+            self._closed = True
             self._kill()
 
     def _door(self) -> socket.socket:
+        if self._closed:
+            raise ChildProcessError("The nursery is closed.")
         if not self._running or self._running[0].poll() is not None:
             self._kill()
             door, far = socket.socketpair()
