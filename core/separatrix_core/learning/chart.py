@@ -14,7 +14,7 @@ from separatrix_core.shell import Shell
 if TYPE_CHECKING:
     from separatrix_core.dynamics.symmetry import Symmetry
 
-Q_STRETCH, P_STRETCH = 0.9, 0.98
+Q_STRETCH, P_STRETCH = 0.9, 0.999
 """How much the ends of q and the edges in p are magnified: 0 is not at all, and 1 is by a square root."""
 
 INSET = 1e-9

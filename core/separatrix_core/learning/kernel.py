@@ -1,4 +1,4 @@
-"""The two operations on Gaussian kernels that every strategy needs: fitting an SVC, and evaluating one quickly."""
+"""Fit an SVC in bounded time, and evaluate a Gaussian one quickly."""
 
 import warnings
 from typing import Any
@@ -14,17 +14,12 @@ NEGLIGIBLE_EXPONENT = -200.0
 """Exponents are raised to this, because `exp` is several times slower where it underflows."""
 
 
-def fit_svc(
-    features: Floats,
-    labels: Ints | Bools,
-    *,
-    penalty: float,
-    gamma: float,
-    max_iterations: int,
-    tolerance: float = 1e-3,
-    weights: Floats | None = None,
-) -> Any:
-    """A fitted `sklearn.svm.SVC` with the RBF kernel and C = `penalty`. The labels must hold two classes or more.
+_SEEDS = np.random.RandomState(0)
+"""An SVC draws a seed that it never uses. Making a generator for that would add half to the time of a small fit."""
+
+
+def fit_svc(features: Floats, labels: Ints | Bools, *, penalty: float, max_iterations: int, **options: Any) -> Any:
+    """A fitted `sklearn.svm.SVC` with C = `penalty` and other `options`. The labels must hold two classes or more.
 
     libsvm can take minutes on a few hundred points when C is large, so it is stopped after `max_iterations` (for each
     pair of classes) and its last iterate, which is a usable classifier, is kept. `fit_status_` is 1 when that happened.
@@ -33,11 +28,10 @@ def fit_svc(
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
-    # A fixed random_state keeps the fit from drawing on NumPy's global generator; the result does not depend on it.
-    machine = SVC(C=penalty, gamma=gamma, max_iter=max_iterations, tol=tolerance, random_state=0)
+    machine = SVC(C=penalty, max_iter=max_iterations, random_state=_SEEDS, **options)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return machine.fit(features, labels, sample_weight=weights)
+        return machine.fit(features, labels)
 
 
 def rbf_sums(points: Floats, centres: Floats, weights: Floats, gamma: float) -> Floats:

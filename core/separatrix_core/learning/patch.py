@@ -1,8 +1,9 @@
 """Patches: parts of a surface that are learned independently, each from a triangulation of its own samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass, fields, replace
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
@@ -17,6 +18,9 @@ PATCH_SIZE = 6_000
 
 MARGIN, WIDEST_MARGIN = 4.0, 0.3
 """A patch also sees the samples within so many mean spacings of its box, up to this share of the box."""
+
+FAR_CELLS = 6
+"""Beyond its margin, a patch sees the samples in cells of which about so many span its box."""
 
 
 def within(plane: Floats, box: Floats) -> Bools:
@@ -35,7 +39,7 @@ class Patch:
 
     box: Floats
     frame: Floats
-    """The box with its margin, cut off at the edge of the shell."""
+    """The chart's domain with a margin, cut off at the edge of the shell. It holds all the points."""
     plane: Floats
     labels: Ints
     times: Floats
@@ -46,7 +50,9 @@ class Patch:
     @classmethod
     def cover(cls, chart: Chart, rows: Samples) -> list[Self]:
         """Patches that fill the chart's domain, given a surface's rows, of which one at least did not fail."""
-        plane, frame = chart.to_plane(rows.points), _frame(chart, chart.domain, len(rows))
+        ends = [-np.inf, np.inf] if chart.shell.closed else [0, chart.width]
+        frame = np.clip(padded(chart.domain, WIDEST_MARGIN), [ends[0], -0.5], [ends[1], 0.5])
+        plane = chart.to_plane(rows.points)
         parts = []
         for copy in chart.copies:
             image = chart.image(plane, copy)
@@ -58,32 +64,43 @@ class Patch:
         plane, labels, times, near = map(np.concatenate, zip(*parts, strict=True))
         failed = rows.failed[near]
         whole = cls(box=chart.domain, frame=frame, plane=plane, labels=labels, times=times, failed=failed, rows=near)
-        return list(whole._split(chart))
+        return list(whole.only(whole._seen_from(chart.domain))._split())
 
-    def _split(self, chart: Chart) -> Iterator[Self]:
+    def _split(self) -> Iterator[Self]:
         if len(self.plane) <= PATCH_SIZE or np.ptp(self.box, axis=0).min() <= SMALLEST_TILE:
             yield self
             return
         for box in halves(self.box):
-            frame = _frame(chart, box, np.count_nonzero(within(self.plane, box)))
-            near = within(self.plane, frame)
-            # However empty the box, it has a sample to go by.
-            near[np.where(self.failed, np.inf, np.abs(self.plane - box.mean(axis=0)).max(axis=1)).argmin()] = True
-            yield from self.only(near, box=box, frame=frame)._split(chart)
+            yield from replace(self.only(self._seen_from(box)), box=box)._split()
 
-    def only(self, points: Bools, **changes: Floats) -> Self:
+    def _seen_from(self, box: Floats) -> Bools:
+        """The points near a box and, from each coarse cell beyond, the nearest of each class.
+
+        Those keep a triangle from reaching across a boundary that lies outside the margin.
+        """
+        (x, y), (low, high) = self.plane.T, box
+        away = np.maximum(np.maximum(low[0] - x, x - high[0]), np.maximum(low[1] - y, y - high[1]))
+        size = (high - low).max()
+        seen = away < size * _margin(np.count_nonzero(away < 0))
+        far = np.flatnonzero(~seen & ~self.failed)
+        # Cells double in size with the distance from the box.
+        column, row = (np.arcsinh((self.plane[far] - (low + high) / 2) / size).T * FAR_CELLS // 1).astype(np.int64)
+        forward, backward = self.labels[far].T
+        keys = ((column * 256 + row) * 256 + forward) * 256 + backward
+        order = np.argsort(away[far], kind="stable")
+        seen[far[order[np.unique(keys[order], return_index=True)[1]]]] = True
+        return np.asarray(seen)
+
+    def only(self, points: Bools) -> Self:
         """The patch with some of its points."""
-        kept = {name: array if name in ("box", "frame") else array[points] for name, array in self.arrays().items()}
-        return type(self)(**kept | changes)
+        return type(self)(**{name: a if name in ("box", "frame") else a[points] for name, a in self.arrays().items()})
 
     def arrays(self) -> Arrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _frame(chart: Chart, box: Floats, count: int) -> Floats:
-    ends = [-np.inf, np.inf] if chart.shell.closed else [0, chart.width]
-    margin = min(WIDEST_MARGIN, MARGIN / np.sqrt(count + 1))
-    return np.clip(padded(box, margin), [ends[0], -0.5], [ends[1], 0.5])
+def _margin(count: int | np.integer[Any]) -> float:
+    return float(min(WIDEST_MARGIN, MARGIN / np.sqrt(count + 1)))
 
 
 class Triangulation:
@@ -95,10 +112,10 @@ class Triangulation:
 
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
-        steps = np.linspace(0, 1, int(np.sqrt(len(patch.plane)) / 2) + 2, endpoint=False)
-        side = np.column_stack([steps, np.zeros_like(steps)])
-        lap = np.concatenate([side, [1, 0] + side[:, ::-1], 1 - side, [0, 1] - side[:, ::-1]])
-        vertices = np.concatenate([patch.plane, patch.frame[0] + lap * np.ptp(patch.frame, axis=0)])
+        ticks = np.linspace(patch.box[0], patch.box[1], int(np.sqrt(len(patch.plane)) / 2) + 2)
+        x, y = (np.union1d(along, ends) for along, ends in zip(ticks.T, patch.frame.T, strict=True))
+        lap = [*product(x, y[[0, -1]]), *product(x[[0, -1]], y[1:-1])]
+        vertices = np.concatenate([patch.plane, lap])
 
         self.samples = KDTree(patch.plane)
         known = np.flatnonzero(~patch.failed)
@@ -118,7 +135,25 @@ class Triangulation:
         self._low = np.minimum(np.minimum(first, second), third).T.copy()
         self._high = np.maximum(np.maximum(first, second), third).T.copy()
 
+    def mixed(self, values: Ints | Bools) -> Bools:
+        """Whether the corners of each triangle differ in a value that each sample has."""
+        first, second, third = values[self.sources.T]
+        return np.asarray((first != second) | (first != third))
+
+    def blurred(self, values: Floats) -> Floats:
+        """For each triangle, the mean by area of a value over the triangles that share a corner with it."""
+        sums, areas = (
+            np.bincount(self.sources.ravel(), np.repeat(each, 3)) for each in (values * self.areas, self.areas)
+        )
+        return np.asarray((sums / (areas + 1e-300))[self.sources.T].mean(axis=0))
+
+    def holding(self, point: Floats, among: Ints) -> int:
+        """Which of some triangles holds a point."""
+        x, y = (self.corners[among] - point).T
+        # SciPy's triangles run anticlockwise, so a point inside is on the left of every side.
+        return int(among[(x * y[[1, 2, 0]] - y * x[[1, 2, 0]]).min(axis=0).argmax()])
+
     def touching(self, box: Floats, among: Ints) -> Ints:
         """Those of some triangles whose bounding boxes overlap a box."""
-        (x_low, y_low), (x_high, y_high) = self._low[:, among], self._high[:, among]
-        return among[(x_low < box[1, 0]) & (y_low < box[1, 1]) & (x_high > box[0, 0]) & (y_high > box[0, 1])]
+        (x_low, y_low), (x_high, y_high) = self._low.take(among, axis=1), self._high.take(among, axis=1)
+        return among.compress((x_low < box[1, 0]) & (y_low < box[1, 1]) & (x_high > box[0, 0]) & (y_high > box[0, 1]))

@@ -1,83 +1,114 @@
 """Where a new trajectory would remove the most misclassified area."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from separatrix_core.arrays import Bools, Floats, Ints
 from separatrix_core.learning.chart import Chart
 from separatrix_core.learning.patch import Triangulation, within
-from separatrix_core.learning.tiles import Tile
+from separatrix_core.learning.tiles import Tiling
 
-EXPLORE = 0.002
-ROUGH = 0.01
-BISECT = 0.5
-WP = 0.75
-SEP = 1.0
-RARE = 0.0
+PLASTIC = 1.324717957244746
+"""Multiples of its inverse and inverse square, modulo 1, fill a square evenly at every count."""
+
+CALM = 0.025
+"""The odds of a hidden class where the time to the fate is level, against those where it changes by a factor e."""
+TANGLED = 0.1
+"""The odds of a mistake where all triangles around are crossed, against those on a boundary with a wide margin."""
+MARGIN_POWER = 0.6
+"""The doubt about a boundary falls as this power of the SVC's margin, which its closest samples alone decide."""
+NEWTON_STEPS = 3
+PER_TRIANGLE, DIMINISHING = 8, 1.5
+"""A triangle offers up to so many points, and the k-th is worth k to the minus `DIMINISHING` of the first."""
+OVERSAMPLING, SEPARATION = 3, 0.8
+"""More candidates are made than wanted. Each that is taken rules out those within this share of its room."""
 NEAR_FAILURE = 0.01
-NEWTON_STEPS = 4
-OVERSAMPLING = 6
-BRACKET = 0
+"""What a candidate is still worth if the nearest trajectory failed."""
+
+Candidates = tuple[Floats, Floats, Floats]
+"""Points of the plane, the distance that each keeps from others, and the area of the plane that each may put right."""
+
+
+def evenly(start: Floats, steps: Ints) -> Floats:
+    """Points of the unit square, some steps along a sequence that keeps them apart."""
+    return np.asarray((start + steps[:, None] / PLASTIC ** np.array([1, 2])) % 1)
 
 
 class Proposals:
-    """Collects candidates for one patch, each scored by the area that it is expected to put right."""
+    """The best `count` new points [q, p] of one patch, with the share of the surface's area that each may put right."""
 
-    def __init__(self, mesh: Triangulation, random: np.random.Generator) -> None:
-        self.mesh = mesh
+    def __init__(self, mesh: Triangulation, chart: Chart, count: int, random: np.random.Generator) -> None:
+        self.mesh, self.chart, self.count, self.random = mesh, chart, count, random
         self._middles = np.einsum("tc,tcx->tx", random.dirichlet([12] * 3, len(mesh.corners)), mesh.corners)
-        self._gaps = mesh.samples.query(self._middles)[0]
-        self._found: list[tuple[Floats, Floats, Floats]] = []
+        self._own = mesh.touching(mesh.patch.box, np.arange(len(mesh.corners)))
+        self._densities = chart.density(self._middles[self._own])
 
-    def explore(self, directions: list[int]) -> None:
-        mesh = self.mesh
-        times = mesh.patch.times[mesh.sources][..., directions]
-        slowness = np.log(times + 0.2 * np.median(times, axis=(0, 1)) + 1e-300)
-        alike = np.ptp(mesh.patch.labels[mesh.sources][..., directions], axis=1) == 0
-        roughness = np.minimum(np.ptp(slowness, axis=1) * alike, 1).max(axis=1)
-        self._found.append((self._middles, self._gaps, self._gaps**2 * (EXPLORE + ROUGH * roughness)))
+    def exploring(self, directions: Sequence[int]) -> tuple[Floats, Floats]:
+        """Points in the gaps between samples, most of all where neighbours of one fate differ in their time to it."""
+        patch, odds = self.mesh.patch, np.full(len(self.mesh.areas), CALM)
+        for direction in directions:
+            times = patch.times[:, direction]
+            first, second, third = np.log(times + 0.2 * np.median(times) + 1e-300)[self.mesh.sources.T]
+            change = (abs(first - second) + abs(second - third) + abs(third - first)) / 2
+            odds += np.minimum(change, 1) * ~self.mesh.mixed(patch.labels[:, direction])
+        return self._best([self._scattered(odds)])
 
-    def refine(self, tile: Tile, triangles: Ints, inside: Bools) -> None:
-        mesh = self.mesh
-        sides = inside[mesh.sources[triangles]]
-        mixed = sides.any(axis=1) & ~sides.all(axis=1)
-        stray = triangles[~mixed][(tile(self._middles[triangles[~mixed]]) > 0) != sides[~mixed, 0]]
-        crossed, sides = triangles[mixed], sides[mixed]
+    def refining(self, directions: Sequence[int], fits: Iterable[tuple[Tiling, Bools]]) -> tuple[Floats, Floats]:
+        """Points on the boundaries of decision functions, each given with the samples inside it, and in tangles."""
+        odds = np.zeros(len(self.mesh.areas))
+        for direction in directions:
+            mixed = self.mesh.mixed(self.mesh.patch.labels[:, direction])
+            odds += TANGLED * self.mesh.blurred(self.mesh.blurred(mixed.astype(np.float64))) ** 2
+        return self._best([self._scattered(odds), *(self._on_boundary(*fit) for fit in fits)])
 
+    def _scattered(self, odds: Floats) -> Candidates:
+        """Several points in each triangle that is worth it, given the odds that the model is wrong there."""
+        own, areas = self._own, self.mesh.areas
+        worth = np.outer((areas * odds)[own] * self._densities, np.arange(1, PER_TRIANGLE + 1) ** -DIMINISHING).ravel()
+        chosen = np.flatnonzero(worth > np.quantile(worth, max(0, 1 - OVERSAMPLING * self.count / len(worth))))
+        triangles, rank = own[chosen // PER_TRIANGLE], chosen % PER_TRIANGLE
+        unit = evenly(self.random.random((len(areas), 2))[triangles], rank)
+        unit = np.where(unit.sum(axis=1, keepdims=True) > 1, 1 - unit, unit)
+        first, second, third = self.mesh.corners[triangles].swapaxes(0, 1)
+        plane = first + unit[:, :1] * (second - first) + unit[:, 1:] * (third - first)
+        plane[rank == 0] = self._middles[triangles[rank == 0]]
+        room = np.minimum(self.mesh.samples.query(plane)[0], np.sqrt(areas[triangles] / (rank + 1)))
+        return plane, room, odds[triangles] * room**2 * (rank + 1) ** (1 - DIMINISHING)
+
+    def _on_boundary(self, tiling: Tiling, inside: Bools) -> Candidates:
+        """Points moved onto the zero set by Newton's method, from the triangles that it does or must cross."""
+        mesh, own = self.mesh, self._own
+        mixed, sides = mesh.mixed(inside)[own], inside[mesh.sources[own]]
+        stray = own[~mixed][(tiling(self._middles[own[~mixed]]) > 0) != sides[~mixed, 0]]
+        crossed, sides = own[mixed], sides[mixed]
         starts = mesh.corners[crossed]
         ends = starts[:, [1, 2, 0]]
         lengths = np.linalg.norm(ends - starts, axis=2) * (sides != sides[:, [1, 2, 0]])
         midpoints = (starts + ends)[np.arange(len(crossed)), lengths.argmax(axis=1)] / 2
-        reach = lengths.max(axis=1) / 2
-        missed = (tile(mesh.patch.plane[mesh.sources[crossed].ravel()]) > 0).reshape(-1, 3) != sides
-        bisect = missed.any(axis=1) & within(midpoints, tile.box)
-        self._found.append((midpoints[bisect], reach[bisect], BISECT * mesh.areas[crossed[bisect]]))
-
-        points = np.concatenate([midpoints, self._middles[crossed], self._middles[stray]])
-        reach = np.concatenate([reach, reach, self._gaps[stray]])
+        plane = np.concatenate([midpoints, self._middles[crossed], self._middles[stray]])
+        reach = np.concatenate([*[lengths.max(axis=1) / 2] * 2, np.sqrt(mesh.areas[stray])])
         for _ in range(NEWTON_STEPS):
-            values, gradients = tile.with_gradient(points)
+            values, gradients = tiling.with_gradient(plane)
             slopes = np.hypot(*gradients.T) + 1e-100
-            points = points - (np.clip(values / slopes, -reach, reach) / slopes)[:, None] * gradients
-        landed = within(points, tile.box) & (np.abs(values) < 0.5)
-        points = points[landed]
-        gaps = mesh.samples.query(points)[0] + 1e-100
-        width = 1 / slopes[landed]
-        self._found.append((points, gaps, gaps**2 * np.minimum(1, width / gaps) ** WP))
+            plane -= (np.clip(values / slopes, -reach, reach) / slopes)[:, None] * gradients
+        plane, slopes = plane[landed := np.abs(values) < 0.5], slopes[landed]
+        gaps = mesh.samples.query(plane)[0]
+        return plane, gaps, gaps**2 / np.maximum(1, slopes * gaps) ** MARGIN_POWER
 
-    def best(self, chart: Chart, count: int) -> tuple[Floats, Floats]:
-        """At most `count` points [q, p] that keep clear of each other, and their scores."""
+    def _best(self, found: Sequence[Candidates]) -> tuple[Floats, Floats]:
         patch = self.mesh.patch
-        plane, gaps, scores = map(np.concatenate, zip(*self._found, strict=True))
-        own = within(plane, patch.box)
-        plane, gaps, scores = plane[own], gaps[own], scores[own] * chart.density(plane[own])
+        plane, room, scores = map(np.concatenate, zip(*found, strict=True))
+        own = within(plane, patch.box) & (room > 0)
+        plane, room, scores = plane[own], room[own], scores[own] * self.chart.density(plane[own])
         if patch.failed.any():
             scores[patch.failed[self.mesh.samples.query(plane)[1]]] *= NEAR_FAILURE
-        order = np.argsort(-scores, kind="stable")[: OVERSAMPLING * count]
-        plane, gaps, scores = plane[order], gaps[order], scores[order]
-        free, kept = np.ones(len(plane), bool), []
-        for index, neighbours in enumerate(KDTree(plane).query_ball_point(plane, gaps * SEP)):
-            if free[index]:
+        order = np.argsort(-scores, kind="stable")[: 2 * OVERSAMPLING * self.count]
+        plane, room, scores = plane[order], room[order], scores[order]
+        crowded, kept = set[int](), []
+        for index, neighbours in enumerate(KDTree(plane).query_ball_point(plane, room * SEPARATION)):
+            if index not in crowded:
                 kept.append(index)
-                free[neighbours] = False
-        return chart.to_points(plane[kept[:count]]), scores[kept[:count]]
+                crowded.update(neighbours)
+        return self.chart.to_points(plane[kept[: self.count]]), scores[kept[: self.count]]

@@ -39,7 +39,7 @@ class TiledModel:
     @cached_property
     def support(self) -> Floats:
         """Every symmetric image is included."""
-        centres = np.concatenate([tile.centres for tiling in self.tilings.values() for tile in tiling.tiles])
+        centres = np.concatenate([tiling.centres for tiling in self.tilings.values()])
         x, y = self.chart.fold(centres)[0].round(12).T
         distinct = np.unique(x + 1j * y).view(np.float64).reshape(-1, 2)
         return self.chart.to_points(np.concatenate([self.chart.image(distinct, copy) for copy in self.chart.copies]))
