@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
-from separatrix_core.request import MAX_BUDGET, Interval, Name, Number, Physics, StudyRequest, Value
+from separatrix_core.request import MAX_BUDGET, Interval, Name, Number, Physics, StudyRequest, SystemRequest, Value
 from separatrix_core.summary import Fates, Summary
 from separatrix_service.limits import MAX_POINTS, MAX_SWEEP_VALUES
 from separatrix_worker import rows
@@ -166,6 +166,16 @@ class PreviewRequest(StudyRequest):
 
     window: tuple[Interval, Interval] | None = None
     """[low, high] for each coordinate. By default, where trajectories from the surfaces go."""
+
+
+class PotentialRequest(Value):
+    """A system alone, and the part of its potential to show."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"system": "caldera", "window": [[-3, 3], [-3, 3]]}]})
+
+    system: SystemRequest
+    window: tuple[Interval, Interval]
+    """[low, high] for each coordinate. An angle takes its whole period, and a table no more than it covers."""
 
 
 class SurfacePreview(Value):

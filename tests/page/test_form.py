@@ -58,6 +58,16 @@ def test_errors_appear_at_their_field_and_go_once_mended(page):
     expect(page.locator("#form .fault")).to_have_count(0)
 
 
+def test_the_potential_is_shown_before_a_surface_suits_it(page):
+    open_form(page)
+    field(page, "system").select_option(label="Your own formula")
+    field(page, "hamiltonian").fill("(p_x^2 + p_y^2)/2 + x^2 - y^2")
+    page.get_by_label("Value on the surface").fill("50")
+    expect(page.locator("#previewPotential .tick").filter(has_text="−100")).to_have_count(2)
+    expect_fault(page.get_by_label("Bounds"), "unbounded")
+    expect(page.locator("#preview .stale")).to_have_id("shells")
+
+
 def test_a_builtin_edited_as_a_formula_is_previewed_and_run(page, api):
     open_form(page)
     field(page, "system").select_option("henon_heiles")

@@ -115,6 +115,7 @@ def test_samples_and_true_manifolds_are_drawn_where_they_lie(shown, api, study):
         "Samples": shapely.MultiPoint(get(api, f"{study}/surfaces/0/samples")["points"]),
     }
     expect(shown.locator("#curveKey")).to_contain_text(islands[0]["properties"]["label"])
+    expect(shown.locator("#islandRows")).to_contain_text(f"{islands[0]['properties']['flux']:.5g}")
     show_regions_alone(shown)
     for label, geometry in layers.items():
         without, _ = picture(shown)

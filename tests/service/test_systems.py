@@ -83,6 +83,16 @@ def test_a_preview_shows_the_shell_and_the_potential(api):
     assert [[axis[0], axis[-1]] for axis in chosen] == [[0, 1], [2, 3]]
 
 
+def test_a_potential_needs_no_surface(api):
+    system = {"hamiltonian": "(p_x^2 + p_y^2)/2 + y*cos(x) + 1/y", "coordinates": ["x", "y"], "periods": {"x": "2*pi"}}
+    potential = post(api, "/v1/potential", {"system": system, "window": [[0, 1], [0, 2]]})
+    x, y = np.meshgrid(*potential["axes"], indexing="ij")
+    assert (x.min(), x.max(), y.min(), y.max()) == (-math.pi, math.pi, 0, 2)
+    values = np.array(potential["values"], float)
+    assert np.isnan(values[:, 0]).all()
+    np.testing.assert_allclose(values[:, 1:], (y * np.cos(x))[:, 1:] + 1 / y[:, 1:], atol=1e-12)
+
+
 def test_each_system_of_the_catalogue_can_be_previewed_with_its_defaults(api):
     systems = get(api, "/v1/systems")
     assert {"chesnavich", "henon_heiles", "caldera"} <= {each["name"] for each in systems}

@@ -9,7 +9,15 @@ from separatrix_service.context import Service, StudyRow, SurfaceIndex, media_ty
 from separatrix_service.errors import unsupported
 from separatrix_service.limits import MAX_BULK_BYTES
 from separatrix_service.openapi import takes
-from separatrix_service.schemas import Preview, PreviewRequest, Table, Trajectory, TrajectoryRequest
+from separatrix_service.schemas import (
+    Potential,
+    PotentialRequest,
+    Preview,
+    PreviewRequest,
+    Table,
+    Trajectory,
+    TrajectoryRequest,
+)
 from separatrix_service.work import physics
 
 router = APIRouter(prefix="/v1", tags=["systems"])
@@ -33,6 +41,12 @@ async def upload_table(service: Service, request: Request) -> Table:
 async def preview(service: Service, request: PreviewRequest) -> Preview:
     """Check a study without starting it: its defaults, the outline of each surface, and the potential."""
     return await service.dynamics.run(partial(physics.preview, request))
+
+
+@router.post("/potential")
+async def potential(service: Service, request: PotentialRequest) -> Potential:
+    """A system's potential, from which to choose an energy, surfaces and exits."""
+    return await service.dynamics.run(partial(physics.potential, request))
 
 
 @router.post("/studies/{id}/surfaces/{k}/trajectory")

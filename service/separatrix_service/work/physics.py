@@ -16,6 +16,7 @@ from separatrix_service.work.start import process
 if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
     from separatrix_core.dynamics.surface import Surface
+    from separatrix_core.dynamics.system import System
 
 P = TypeVar("P", bound=Physics)
 
@@ -84,25 +85,30 @@ def trajectory(request: Physics, surface: int, point: tuple[float, float]) -> sc
 def preview(request: schemas.PreviewRequest) -> schemas.Preview:
     resolved = resolve(schemas.as_study(request))
     problem = problem_of(resolved)
-    system = problem.system
-    window = np.array(request.window) if request.window else _window(problem)
-    x, y = np.linspace(window[:, 0], window[:, 1], COSTLY_GRID_NODES if problem.costly else GRID_NODES).T
+    return schemas.Preview(
+        request=resolved,
+        surfaces=[_outlined(surface) for surface in problem.surfaces],
+        classes=[_named(each) for each in problem.classes],
+        potential=_potential(problem.system, np.array(request.window) if request.window else _window(problem)),
+    )
+
+
+def potential(request: schemas.PotentialRequest) -> schemas.Potential:
+    from separatrix_core.dynamics.catalogue import system_of
+
+    system = system_of(process.record.with_grid(Physics(system=request.system, energy=0)).system)
+    return _potential(system, _in_range(system, np.array(request.window)))
+
+
+def _potential(system: "System", window: Floats) -> schemas.Potential:
+    x, y = np.linspace(window[:, 0], window[:, 1], COSTLY_GRID_NODES if system.costly else GRID_NODES).T
     nodes = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)
     low, high = system.external.domain.T if system.external else window.T
     defined = ((low <= nodes) & (nodes <= high)).all(axis=-1)
     values = np.full(defined.shape, np.nan)
     values[defined] = system.potential(nodes[defined])
-    return schemas.Preview(
-        request=resolved,
-        surfaces=[_outlined(surface) for surface in problem.surfaces],
-        classes=[_named(each) for each in problem.classes],
-        potential=schemas.Potential(
-            coordinates=system.coordinates,
-            periods=system.periods,
-            axes=(x.tolist(), y.tolist()),
-            values=values.tolist(),
-        ),
-    )
+    axes = x.tolist(), y.tolist()
+    return schemas.Potential(coordinates=system.coordinates, periods=system.periods, axes=axes, values=values.tolist())
 
 
 def _named(each: TrajectoryClass) -> schemas.ClassName:
@@ -135,10 +141,15 @@ def _window(problem: "Problem") -> Floats:
     positions = positions[np.isfinite(positions).all(axis=1)]
     low, high = positions.min(axis=0), positions.max(axis=0)
     margin = np.where(high > low, MARGIN * (high - low), (high - low).max() / 2)
-    window = np.column_stack([low - margin, high + margin])
-    for axis, period in enumerate(problem.system.periods):
+    return _in_range(problem.system, np.column_stack([low - margin, high + margin]))
+
+
+def _in_range(system: "System", window: Floats) -> Floats:
+    """One period of an angle, and no more than a table or a plug-in covers; all of that, if the window misses it."""
+    for axis, period in enumerate(system.periods):
         if period:
             window[axis] = -period / 2, period / 2
-    if problem.system.external:
-        window = np.clip(window, *np.hsplit(problem.system.external.domain, 2))
+    if system.external:
+        window = np.clip(window, *np.hsplit(system.external.domain, 2))
+        window = np.where(window[:, :1] < window[:, 1:], window, system.external.domain)
     return window

@@ -6,7 +6,7 @@ import { $, el, whileBusy } from "../lib/dom.js";
 import { interval, number, systemName } from "../lib/format.js";
 import { coalesced, sleep } from "../lib/pace.js";
 import { showCode } from "../lib/snippets.js";
-import { PotentialPlot, previewOf } from "../plots/potential.js";
+import { potentialOf, PotentialPlot, previewOf } from "../plots/potential.js";
 import { shellFigure } from "../plots/shell.js";
 import { FORMULA_EXAMPLE, PAPER, TABLE_EXAMPLE, usualStudy } from "./examples.js";
 import { clearFaults, showFaults } from "./faults.js";
@@ -97,8 +97,10 @@ function changed(delay = 0) {
 
 const preview = coalesced(async () => {
   const asked = edits;
+  let request = null;
+  let partial = null;
   try {
-    const answer = await previewOf(readForm());
+    const answer = await previewOf((request = readForm()));
     if (asked !== edits) return;
     resolved = answer.request;
     clearFaults();
@@ -107,13 +109,18 @@ const preview = coalesced(async () => {
     for (const name of ["budget", "seed", "max_time", "audit"])
       fields[name].placeholder = resolved[name]?.rawJSON ?? resolved[name];
   } catch (error) {
+    // Surfaces and exits are chosen by looking at the potential, so it cannot wait for them.
+    const late = error.faults?.every(({ field }) => /^(surfaces|exits)/.test(field));
+    if (request && late) partial = await potentialOf(request).catch(() => null);
     if (asked !== edits) return;
     resolved = null;
     showFaults(error);
+    if (partial) potential.show(partial);
   }
   const exits = resolved && !readForm().exits ? Object.entries(resolved.exits) : [];
   $("defaultExits").textContent = exits.map(([name, region]) => `${name}: ${region}`).join(" · ");
-  $("preview").classList.toggle("stale", !resolved);
+  $("shells").classList.toggle("stale", !resolved);
+  $("previewPotential").classList.toggle("stale", !resolved && !partial);
   $("preview").ariaBusy = $("previewPotential").ariaBusy = "false";
 });
 

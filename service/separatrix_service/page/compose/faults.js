@@ -39,7 +39,8 @@ export function showFaults(problem) {
     const { element, name } = placeOf(field);
     element.closest("details")?.setAttribute("open", "");
     const rest = field.slice(name.length).replace(/^\./, "").trim();
-    const key = element.matches(".exit") ? "region" : (rest.match(/^(coordinate|bounds)/)?.[0] ?? "value");
+    const named = rest.match(/^(coordinate|bounds)/) ?? message.match(/`(bounds)`/);
+    const key = element.matches(".exit") ? "region" : (named?.[1] ?? "value");
     const control = element.matches(".row")
       ? element.querySelector(`[data-key=${key}]`)
       : element.querySelector(CONTROLS);

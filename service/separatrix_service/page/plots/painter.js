@@ -27,6 +27,7 @@ const readSamples = ({ total, points, classes }) => ({ total, points: packed(poi
 
 const readIslands = ({ features, notes }) => ({
   notes,
+  firsts: features.map(({ properties }) => properties).filter(({ order }) => order === 1),
   curves: features
     .filter(({ properties }) => properties.source === "exact")
     .map(({ properties, geometry }) => ({ ...properties, lines: geometry.coordinates.map(packed) })),
@@ -117,6 +118,7 @@ async function paint(scene) {
   return {
     dots: samples && { drawn: paintSamples(context, view, samples), total: samples.total },
     curves: paintCurves(context, view, islands?.curves.filter(({ order }) => order <= scene.order) ?? []),
+    firsts: islands?.firsts ?? [],
     notes: islands?.notes ?? [],
     bitmap: canvas.transferToImageBitmap(),
   };

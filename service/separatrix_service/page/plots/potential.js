@@ -28,6 +28,18 @@ export async function previewOf(request) {
   return post("preview", { ...request, window: [[HUB * radii[1], radii[1]], angles] }).catch(() => preview);
 }
 
+/** As much of a preview as a request's system and energy give, round its surfaces, whatever is wrong with those. */
+export async function potentialOf({ system, energy, surfaces = [] }) {
+  const placed = surfaces.filter(({ value }) => Number.isFinite(value));
+  const reach = Math.max(2, ...placed.map(({ value }) => 2 * Math.abs(value)));
+  const from = (low) => post("potential", { system, window: [[low, reach], [-reach, reach]] });
+  const potential = await from(-reach);
+  return {
+    potential: isPolar(potential) ? await from(HUB * reach) : potential,
+    request: { energy, surfaces: placed },
+  };
+}
+
 export class PotentialPlot {
   #land = null;
   #lines = {};

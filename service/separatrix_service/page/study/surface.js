@@ -1,8 +1,8 @@
 // The large plot of one surface. The last picture moves with the zoom until the painter has made the next.
 
 import { unfinished } from "../lib/api.js";
-import { el } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { el, tableRow } from "../lib/dom.js";
+import { count, number, percent } from "../lib/format.js";
 import { coalesced } from "../lib/pace.js";
 import { lineLabel, stroke } from "../plots/keys.js";
 import { islands, paint, result } from "../plots/pictures.js";
@@ -98,13 +98,15 @@ export class SurfaceMap {
   });
 
   #describe(picture, before) {
-    const { dots, curves = [], notes = [] } = picture ?? {};
+    const { dots, curves = [], firsts = [], notes = [] } = picture ?? {};
     const some = dots?.drawn < dots?.total ? `${count(dots.drawn)} of ` : "";
     this.ui.sampleCount.textContent = dots ? some + count(dots.total) : "";
-    if (before && JSON.stringify([curves, notes]) === JSON.stringify([before.curves, before.notes])) return;
+    const told = (each) => JSON.stringify([each?.curves, each?.firsts, each?.notes]);
+    if (before && told(picture) === told(before)) return;
     this.ui.curveKey.replaceChildren(...curves.map(([label, pen]) => lineLabel(label, pen)));
     this.ui.islandNotes.replaceChildren(...notes.map((note) => el("li", {}, note)));
-    this.ui.islands.hidden = !notes.length;
+    this.ui.islandRows.replaceChildren(...firsts.map(islandRow));
+    this.ui.islands.hidden = !firsts.length && !notes.length;
   }
 
   #draw(context, x, y) {
@@ -126,6 +128,14 @@ export class SurfaceMap {
     if (this.#point) mark(context, x(this.#point[0]), y(this.#point[1]));
   }
 }
+
+const islandRow = ({ manifold, orbit, area, flux, distance }) =>
+  tableRow([
+    `${manifold}, ${orbit}`,
+    area === null ? "in pieces" : number(area),
+    number(flux),
+    distance ? percent(distance.mean) : "–",
+  ]);
 
 function whyEmpty(study, round) {
   if (round !== null) return "This round has no model of this surface.";
