@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 import numpy as np
+import psutil
 import shapely
 
 import separatrix
@@ -37,10 +38,16 @@ PUBLISHED_BOUNDS = {0.5: "0.229", 1: "0.078", 2: "0.004", 2.3: "", 2.5: "0", 3: 
 CHECKED_ORBITS = [(0.21, {}), (1.73, {}), (3.9, {}), (0.8, {"a": 4.0}), (1.6, {"a": 2.0, "m_H": 2.014})]
 
 
-def timed(client: Client, body: dict[str, Any], *, manifolds: bool) -> tuple[float, Study]:
-    start = time.perf_counter()
+def clocks() -> np.ndarray:
+    """The time, and the processor time that the private service has used."""
+    service = psutil.Process().children(recursive=True)
+    return np.array([time.perf_counter(), sum(sum(each.cpu_times()[:4]) for each in service)])
+
+
+def timed(client: Client, body: dict[str, Any], *, manifolds: bool) -> tuple[np.ndarray, Study]:
+    start = clocks()
     study = client.run(body, manifolds=manifolds, progress=False)
-    return time.perf_counter() - start, study
+    return clocks() - start, study
 
 
 def worst_area_error(study: Study) -> float:
@@ -72,13 +79,14 @@ def orbit_errors(study: Study, model: Model) -> list[float]:
 
 
 def print_times(client: Client) -> None:
-    print("| study of 500 trajectories | without | with `manifolds` | added | worst area error |")
+    print("| study of 500 trajectories | without | added by `manifolds` | added processor time | worst area error |")
     print("|---|---|---|---|---|")
     for name, body in STUDIES.items():
         client.run(body, budget=50, progress=False)
         plain, _ = timed(client, body, manifolds=False)
         whole, study = timed(client, body, manifolds=True)
-        print(f"| {name} | {plain:.1f} s | {whole:.1f} s | {whole - plain:.1f} s | {worst_area_error(study):.0e} |")
+        seconds = " | ".join(f"{each:.1f} s" for each in (plain[0], *(whole - plain)))
+        print(f"| {name} | {seconds} | {worst_area_error(study):.0e} |")
 
 
 def print_orbits(client: Client) -> None:

@@ -173,4 +173,5 @@ def test_a_time_limit_that_moves_the_boundary_is_not_the_models_error():
     assert (outer["properties"]["on_class_boundary"], outer["properties"]["distance"]) == (0, None)
     assert outer["properties"]["whole_distance"]["mean"] > 1e-3
     assert comparison["model_error"]["estimate"] == 0 < comparison["by_definition"]["estimate"]
-    assert "run out of `max_time`" in islands["notes"][-1]
+    assert "run out of `max_time`" in islands["notes"][-2]
+    assert islands["notes"][-1].startswith("No manifold of 'inner 1' or 'inner 2' reaches")

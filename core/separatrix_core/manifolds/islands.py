@@ -70,6 +70,9 @@ class Manifolds:
         ]
         for direction in self.problem.directions:
             cut.add(direction, {each: self._tubes[each, direction] for each in apart})
+        arrived = {feature.properties.orbit for feature in cut.features}
+        if missing := [repr(each.name) for each in apart if each.name not in arrived]:
+            cut.notes.append(f"No manifold of {' or '.join(missing)} reaches this surface before an exit or a return.")
         features = sorted(cut.features, key=lambda feature: feature.properties.order)
         return Islands(title=surface.title, features=features, comparisons=cut.comparisons, notes=cut.notes)
 
@@ -137,11 +140,10 @@ class _Cut:
             yield from ({branch: curve} for branch, curve in arrived.items())
 
     def _remark(self, manifold: str, orbits: Sequence[str]) -> None:
-        """Note which first islands are missing, in pieces, or apart from the boundaries between classes."""
+        """Note which first islands are in pieces, or apart from the boundaries between classes."""
         found = [each.properties for each in self.features]
         found = [each for each in found if each.manifold == manifold and each.order == 1]
         remarks: dict[str, Set[str | None]] = {
-            "does not reach this surface.": set(orbits) - {each.orbit for each in found},
             "reaches this surface only in part, so it is in pieces and has no area.": {
                 each.orbit for each in found if not each.closed
             },
@@ -174,10 +176,10 @@ class _Cut:
             self.comparisons.append(comparison)
             if share := comparison.by_definition.estimate:
                 causes = f"{late:.2%} run out of `max_time` inside an island, and any others" if late else "these"
+                causes += " return to another of the study's surfaces, or" * (len(self.problem.surfaces) > 1)
                 self.notes.append(
                     f"The {comparison.direction} fate of {share:.2%} of the area differs from the islands by "
-                    f"definition, which is no error of the model: {causes} return to another of the study's surfaces, "
-                    "or take an exit that is not just beyond an orbit."
+                    f"definition, which is no error of the model: {causes} take an exit that no orbit guards."
                 )
 
     def _append(self, about: dict[str, Any], order: int, curves: Sequence[Curve]) -> None:

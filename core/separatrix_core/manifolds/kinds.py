@@ -23,7 +23,9 @@ from separatrix_core.summary import Estimate
 KINDS: Sequence[Kind] = get_args(Kind)
 DIRECT, ROAMING, ISOMERISATION, NON_REACTIVE, ASSOCIATION, BOUND, UNDECIDED = range(len(KINDS))
 
-FLUX_TRAJECTORIES, SURFACE_POINTS = 40_000, 4000
+FLUX_TRAJECTORIES = 40_000
+SURFACE_POINTS, CLASS_POINTS = 24_000, 1000
+"""Enough points are drawn for a rare class to have some. Only the first of a common class are followed further."""
 DRAW = 2**32 - 2
 """Of the seed's independent uniform samples: one that no audit reaches."""
 TOLERANCE = 1e-10
@@ -158,10 +160,10 @@ class Sorter:
         on, classes = self.problem.surfaces[surface], self.problem.classes
         points = audit_points(on.shell, SURFACE_POINTS, seed=seed, draw=DRAW, surface=surface)
         ids = classes.ids(self.problem.trace(np.full(len(points), surface), points, crossings=False).fates)
-        kinds = self.kinds(surface, points)
         rows = []
         for member in classes:
-            if total := int((counts := np.bincount(kinds[ids == member.id])).sum()):
+            if total := len(own := points[ids == member.id][:CLASS_POINTS]):
+                counts = np.bincount(self.kinds(surface, own))
                 shares = {KINDS[kind]: proportion(count, total) for kind, count in enumerate(counts.tolist()) if count}
                 rows.append(results.ClassKinds(id=member.id, name=member.name, points=total, kinds=shares))
         return results.SurfaceKinds(title=on.title, classes=rows)

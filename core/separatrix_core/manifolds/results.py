@@ -186,7 +186,7 @@ class ClassKinds(Value):
     id: int
     name: str
     points: int
-    """How many uniformly random points fell in the class."""
+    """How many uniformly random points of the class were followed."""
     kinds: dict[Kind, Estimate]
     """Each kind's share of them."""
 
