@@ -40,8 +40,9 @@ def figures():
         ("tutorial.md", {"well.png", "table.png"}, "['product' 'return' None]\n" * 2),
         ("client.md", {"islands.pdf", "flux.png"}, "\nbudget "),
         ("cli.md", {"paper.png", "flux.png", "escape.pdf"}, ""),
+        ("manifolds.md", {"islands.png"}, "['direct dissociation' 'non-reactive']\n[('outer', False), "),
     ],
-    ids=["tutorial", "client", "cli"],
+    ids=["tutorial", "client", "cli", "manifolds"],
 )
 def test_page(command, client, capsys, page, saved, printed):
     follow(page, command, client)

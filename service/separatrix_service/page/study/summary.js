@@ -132,5 +132,6 @@ function kindSection({ kinds, unavailable }) {
   return section(
     "Kinds of trajectory",
     unavailable ? hint(unavailable) : table(["Kind", "Share", "Flux (95% interval)"], kinds.map(row)),
+    !unavailable && hint("The first three share the flux out of the wells, and the last two the flux coming in."),
   );
 }
