@@ -140,7 +140,7 @@ def costs():
         alone = idle_share(deployment.database)
         with deployment.worker():
             print(f"| an idle worker | {idle_share(deployment.database) - alone:.2%} of a PostgreSQL core |")
-    for budget in (500, 50_000):
+    for budget in (500, 20_000):
         serial, parallel, steps = shares(request.model_copy(update={"budget": budget}))
         print(f"| a study of {budget:,} | {steps} steps: coordinator {serial:.2f} s, jobs {parallel:.2f} s |")
 

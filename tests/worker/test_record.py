@@ -116,7 +116,7 @@ def test_arrays_are_stored_exactly_and_objects_are_refused():
     assert not empty
     for name, array in group.items():
         assert (copy[name].dtype, copy[name].shape, copy[name].tobytes()) == (array.dtype, array.shape, array.tobytes())
-    with pytest.raises(ValueError, match="pickle"):
+    with pytest.raises(ValueError, match="plain values"):
         pack([{"objects": np.array([{}])}])
 
 
