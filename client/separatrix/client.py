@@ -19,7 +19,7 @@ from separatrix.saved import TABLE_ID, read_request, stages
 from separatrix.study import Study
 from separatrix.sweep import Sweep
 from separatrix.transport import Transport, parse
-from separatrix_core.manifolds.results import Kind, KindTrajectory
+from separatrix_core.manifolds.results import KindTrajectory, PointKinds
 from separatrix_core.request import Physics, SystemInfo
 from separatrix_service import schemas
 from separatrix_worker.rows import Status
@@ -33,11 +33,6 @@ LONGEST_QUERY = 2000
 
 class _Systems(RootModel[list[SystemInfo]]):
     pass
-
-
-class _Kinds(BaseModel):
-    kinds: list[Kind | None]
-    trajectories: list[KindTrajectory | None] | None
 
 
 class Client:
@@ -152,7 +147,7 @@ class Client:
         **fields: Unpack[PhysicalFields],
     ) -> Names:
         """For Chesnavich's model: the kind of each point's trajectory, such as `roaming`; None off the shell."""
-        parts = self._in_json(_Kinds, "/kinds", self._body(request, fields) | {"surface": surface}, points)
+        parts = self._in_json(PointKinds, "/kinds", self._body(request, fields) | {"surface": surface}, points)
         return np.array([kind for part in parts for kind in part.kinds], dtype=object)
 
     def kind_paths(
@@ -166,7 +161,7 @@ class Client:
     ) -> list[KindTrajectory | None]:
         """The paths by which `kinds` judges a few points, with their crossings of the dividing surfaces."""
         body = self._body(request, fields) | {"surface": surface, "points": points, "paths": True}
-        return self._transport.post(_Kinds, "/kinds", body).trajectories or []
+        return self._transport.post(PointKinds, "/kinds", body).trajectories or []
 
     def close(self) -> None:
         """Drop the connection, and stop the service if it is private. Python's exit does the same."""

@@ -56,8 +56,8 @@ _RENDERING = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Curve:
-    """A manifold's line over the regions. Curves with one label share a legend entry."""
+class Overlay:
+    """A manifold's line over the regions. Those with one label share a legend entry."""
 
     label: str
     points: Floats
@@ -80,7 +80,7 @@ class Panel:
     """The class id of each sample; 0, for a failure, is not drawn."""
     names: Mapping[int, str] = field(default_factory=dict)
     """Names for the classes that have samples and no region."""
-    curves: Sequence[Curve] = ()
+    curves: Sequence[Overlay] = ()
 
 
 def colour(id: int) -> str:
@@ -199,7 +199,7 @@ def _fill(id: int) -> dict[str, Any]:
     }
 
 
-def _pen(curve: Curve) -> dict[str, Any]:
+def _pen(curve: Overlay) -> dict[str, Any]:
     """Later islands are long and crowded, so they are thin, and lie under the earlier ones."""
     ink, width = (INK, 0.8) if curve.order == 1 else (LATER_INKS[(curve.order - 2) % len(LATER_INKS)], 0.35)
     dashes = (0, (4, 2)) if curve.dashed else "solid"

@@ -8,7 +8,7 @@ import shapely
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from separatrix_core.figure import MAX_DRAWN, PALETTE, Curve, Panel, draw, figure, render, tint
+from separatrix_core.figure import MAX_DRAWN, PALETTE, Overlay, Panel, draw, figure, render, tint
 
 
 def panel(labels=("ring", "core"), ids=(1, 2), **fields):
@@ -44,7 +44,7 @@ def test_classes_of_one_colour_differ_in_lightness():
 
 
 def test_the_legend_names_classes_and_curves_once():
-    curve = Curve(label="stable manifold", points=np.array([[0, 0], [1, 1], [np.nan, np.nan], [2, 0]]))
+    curve = Overlay(label="stable manifold", points=np.array([[0, 0], [1, 1], [np.nan, np.nan], [2, 0]]))
     one = panel(points=np.zeros((2, 2)), classes=np.array([4, 0]), names={4: "rare", 3: "absent"}, curves=[curve] * 2)
     drawn = figure([one, one, panel()])
     assert len(drawn.axes) == 3

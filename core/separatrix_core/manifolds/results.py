@@ -9,7 +9,7 @@ from separatrix_core.request import Value
 from separatrix_core.summary import Estimate
 
 if TYPE_CHECKING:
-    from separatrix_core.figure import Curve
+    from separatrix_core.figure import Overlay
 
 ORBITS_DOCUMENT = "orbits"
 """`Orbits`, as JSON."""
@@ -226,14 +226,22 @@ class KindTrajectory(Value):
     crossings: list[Crossing]
 
 
-def overlay(islands: Mapping[str, Any], *, order: int = 1) -> "list[Curve]":
+class PointKinds(Value):
+    """An entry for each point; null off the shell or outside `bounds`."""
+
+    kinds: list[Kind | None]
+    trajectories: list[KindTrajectory | None] | None
+    """Null unless `paths` is true."""
+
+
+def overlay(islands: Mapping[str, Any], *, order: int = 1) -> "list[Overlay]":
     """The exact islands up to an order, from the JSON of `Islands`, as curves for a figure."""
     import numpy as np
 
-    from separatrix_core.figure import Curve
+    from separatrix_core.figure import Overlay
 
     return [
-        Curve(
+        Overlay(
             label=feature["properties"]["label"],
             points=np.vstack([part for line in feature["geometry"]["coordinates"] for part in (line, [np.nan] * 2)]),
             dashed=feature["properties"]["manifold"] == "unstable",

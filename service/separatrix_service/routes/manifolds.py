@@ -82,7 +82,7 @@ def get_kinds(service: Service, study: StudyRow) -> Response:
     return file([_document(service, study, results.KINDS_DOCUMENT, lack)], JSON)
 
 
-@router.post("/kinds", openapi_extra=takes({JSON: manifolds.KindsRequest}), **_gives(JSON, manifolds.PointKinds))
+@router.post("/kinds", openapi_extra=takes({JSON: manifolds.KindsRequest}), **_gives(JSON, results.PointKinds))
 async def find_kinds(service: Service, body: PointsBody, request: Request) -> Response:
     """The kind of each point's trajectory in Chesnavich's model and, on request, its path and crossings."""
     if body.format != JSON:

@@ -8,8 +8,7 @@ import orjson
 from pydantic import ConfigDict, Field
 
 from separatrix_core.errors import InputError
-from separatrix_core.manifolds.results import Kind, KindTrajectory
-from separatrix_core.request import Value
+from separatrix_core.manifolds.results import PointKinds
 from separatrix_service.errors import explained
 from separatrix_service.schemas import ClassifyRequest
 from separatrix_service.spreadsheet import Column, Labels, write_csv
@@ -26,14 +25,6 @@ class KindsRequest(ClassifyRequest):
 
     paths: Annotated[bool, Field(strict=True)] = False
     """Also give each trajectory's path and crossings."""
-
-
-class PointKinds(Value):
-    """An entry for each point; null off the shell or outside `bounds`."""
-
-    kinds: list[Kind | None]
-    trajectories: list[KindTrajectory | None] | None
-    """Null unless `paths` is true."""
 
 
 def kinds(body: bytes) -> bytes:
