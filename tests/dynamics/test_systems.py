@@ -10,7 +10,7 @@ from separatrix_core.dynamics.chesnavich import last_turning_radius
 from separatrix_core.dynamics.resolve import resolve
 from separatrix_core.errors import InputError
 from separatrix_core.request import Physics, StudyRequest
-from tests.dynamics.studies import launch, problem, uniform
+from tests.dynamics.studies import formula, launch, problem, uniform
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -95,19 +95,20 @@ def test_chesnavich_dissociates_beyond_every_surface():
 
 
 @pytest.mark.parametrize(
-    ("energy", "parameters"), [(5.5, {}), (8, {}), (2, {"a": 4}), (1, {"a": 0.5}), (2, {"re": 1.4})]
+    ("energy", "parameters"), [(5.5, {}), (8, {}), (2, {"a": 4}), (1, {"a": 0.5}), (2, {"re": 1.4}), (2, {"a": 5})]
 )
 def test_chesnavich_default_exits_decide_as_far_ones_do(energy, parameters):
     request = {"system": {"name": "chesnavich", "parameters": parameters}, "energy": energy, "surfaces": [4]}
     request["max_time"] = 1e5
     usual = problem(**request)
-    far = problem(**request, exits={"association": "r < 1.15*re", "dissociation": "r > 25"})
+    far = problem(**request, exits={"association": "r < 1.1*re", "dissociation": "r > 25"})
     points = uniform(usual, 5000)
     assert (launch(usual, points).labels == launch(far, points).labels).all()
 
 
 @pytest.mark.parametrize(
-    ("energy", "parameters", "reason"), [(-0.1, {}, "turn back"), (2, {"Ue": 0}, "no inner orbit")]
+    ("energy", "parameters", "reason"),
+    [(-0.1, {}, "turn back"), (2, {"Ue": 0}, "no inner orbit"), (1, {"a": 7}, "no inner orbit")],
 )
 def test_chesnavich_refuses_where_no_default_is_right(energy, parameters, reason):
     with pytest.raises(InputError, match=f"exits: .*{reason}"):
@@ -119,3 +120,15 @@ def test_chesnavich_classes_are_the_papers():
     shares = np.bincount(study.classes.ids(launch(study, uniform(study, 20_000)).fates))[1:] / 20_000
     assert shares == pytest.approx([0.54, 0.003, 0.40, 0.05], abs=0.012)
     assert shares[1] > 0.001
+
+
+@pytest.mark.parametrize("mass", [1e-12, 1, 1e8])
+def test_a_formula_has_time_to_react_in_any_units(mass):
+    system = formula(f"(p_x^2 + p_y^2)/(2*{mass}) + (x^2 + y^2)/2 + x^2*y - y^3/3")
+    studied = problem(
+        system=system, energy=0.19, surfaces=[{"coordinate": "y", "value": 0}], exits={"out": "x^2 + y^2 > 3"}
+    )
+    launched = launch(studied, uniform(studied, 2000))
+    assert 10 <= studied.max_time / (2 * np.pi * mass**0.5) <= 40
+    assert (launched.fates >= 0).all()
+    assert (launched.fates[:, 0] == 1).mean() == pytest.approx(3 * 0.0845 / (2 * np.pi * 0.19), abs=0.03)

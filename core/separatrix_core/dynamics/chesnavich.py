@@ -14,6 +14,8 @@ from separatrix_core.errors import InputError
 
 ASSOCIATION = 2 / 1.1
 """In bond lengths: r = 2 for the usual one."""
+CLEAR_OF_WALL = 1.15
+"""In bond lengths. Nearer in, a trajectory that has entered a well may bounce before it reaches any given radius."""
 FARTHEST_BARRIER = 1000
 _GIVE_EXITS = 'give your own, such as {"association": "r < 2", "dissociation": "r > 7"}'
 
@@ -27,7 +29,8 @@ def default_exits(system: System, energy: float, radii: Sequence[float]) -> dict
         )
     bond, inner = system.parameters["re"], inner_orbit_radius(system, energy, outer)
     if inner is None:
-        raise InputError("exits", f"no default suits E = {energy}, as no inner orbit guards the wells; {_GIVE_EXITS}")
+        reason = f"no inner orbit guards the wells from beyond r = {CLEAR_OF_WALL * bond:g}"
+        raise InputError("exits", f"no default suits E = {energy}, as {reason}; {_GIVE_EXITS}")
     association = min(round(ASSOCIATION * bond, 6), math.floor(20 * inner - 0.2) / 20)
     return {"association": f"r < {association:g}", "dissociation": f"r > {math.floor(max([outer, *radii])) + 1}"}
 
@@ -61,7 +64,7 @@ def inner_orbit_radius(system: System, energy: float, outer: float) -> float | N
     right angle, between those that fall into the well and those that leave it.
     """
     bond = system.parameters["re"]
-    r = np.linspace(1.1 * bond, min(outer, 6 * bond), 512)
+    r = np.linspace(CLEAR_OF_WALL * bond, min(outer, 6 * bond), 512)
     floor, ridge = (system.potential(np.column_stack([r, np.full_like(r, theta)])) for theta in (0, np.pi / 2))
     wall = (floor < energy) & (energy < ridge)
     if not wall.any():

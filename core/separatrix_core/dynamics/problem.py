@@ -75,6 +75,11 @@ class Problem:
             self.regions.refuse_starts(self._entered(states), surface.project(states), k, surface)
         self._energy_scale = float(np.median(self.energy - system.potential(self.typical[:, :2])))
 
+    @property
+    def time_scale(self) -> float:
+        """A surface's area, which is an action, over the usual kinetic energy: for an oscillator, about its period."""
+        return max(surface.shell.area for surface in self.surfaces) / self._energy_scale
+
     @cached_property
     def symmetries(self) -> tuple[Symmetry, ...]:
         """The maps of the surfaces that provably keep fates, or exchange them in a known way."""

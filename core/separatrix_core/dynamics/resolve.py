@@ -8,7 +8,16 @@ from separatrix_core.dynamics.catalogue import system_of
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.system import System
 from separatrix_core.errors import InputError
-from separatrix_core.request import MAX_AUDIT, IslandOptions, NamedSystem, OrbitSection, Physics, Section, StudyRequest
+from separatrix_core.request import (
+    MAX_AUDIT,
+    MAX_TIME,
+    IslandOptions,
+    NamedSystem,
+    OrbitSection,
+    Physics,
+    Section,
+    StudyRequest,
+)
 
 AUDIT = 10_000
 """Trajectories a surface, where they are cheap: enough to tell an error of 0.1% to within a factor of two."""
@@ -16,6 +25,8 @@ AUDIT_ERRORS_AT_TARGET, LEAST_AUDIT_ERRORS_AT_TARGET = 20, 4
 """How many misses an audit should expect at the target error. With under four, even none does not prove it met."""
 MAX_PAPER_BUDGET, MAX_PAPER_ROUNDS = 10_000, 2_500
 """The paper's strategy refits one SVC to all its samples every round."""
+TIME_SCALES = 10, 10_000
+"""How many of a system's own time scales a default `max_time` may span."""
 
 Request = TypeVar("Request", bound=Physics)
 
@@ -45,9 +56,21 @@ def resolve(request: Request) -> Request:
         filled["audit"] = 0 if system.costly else min(max(AUDIT, needed), MAX_AUDIT)
     resolved = request.model_copy(update=filled)
     problem = Problem.of(resolved)
+    if not (request.max_time or "system" in filled):
+        resolved = resolved.model_copy(update={"max_time": _max_time(problem)})
+        problem = Problem.of(resolved)
     if isinstance(resolved, StudyRequest):
         _check_study(resolved, problem)
     return resolved
+
+
+def _max_time(problem: Problem) -> float:
+    """The usual limit, unless the units of the user's formula make that much too short or too long."""
+    scale, (fewest, most) = problem.time_scale, TIME_SCALES
+    too_long = problem.max_time > most * scale and not any(surface.section.bounds for surface in problem.surfaces)
+    if scale > 0 and (problem.max_time < fewest * scale or too_long):
+        return min(float(f"{2 * fewest * scale:.0e}"), MAX_TIME)
+    return problem.max_time
 
 
 def _sections(system: System, request: Physics) -> list[Section | OrbitSection]:

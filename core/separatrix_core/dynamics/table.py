@@ -14,7 +14,7 @@ SAME_NODE = 1e-9
 
 def read_grid(text: str) -> Grid:
     """Read rows of two coordinates and an energy, in any order, that fill a rectangular grid exactly once."""
-    names, values, lines = read_numbers(text, "table")
+    names, values, lines = read_numbers(text, "table", least=3)
     if values.shape[1] != 3:
         raise InputError("table", f"there are {values.shape[1]} columns; give three: two coordinates and an energy")
     nodes = [_nodes(column) for column in values.T]
