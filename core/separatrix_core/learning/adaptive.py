@@ -26,8 +26,10 @@ FIRST_BATCH, SMALLEST_BATCH = 32, 8
 GROWTH = {500: 0.15, 20_000: 0.5}
 """A batch as a share of the trajectories so far. Small batches learn more from each trajectory, but fit more often."""
 
-EXPLORING, EARLY = 0.1, 20
-"""The share of a batch that explores falls from all toward `EXPLORING`, and is half way after `EARLY` trajectories."""
+EXPLORING = 0.1
+"""The least share of a batch that explores."""
+HIDDEN, HIDDEN_UNTIL = 0.015, 300
+"""Beyond that, exploring competes with refining at these odds, which fade after so many trajectories."""
 
 POLISH_BELOW = 1_500
 """Fitting each tile twice is worth its time in the last round, and on patches with fewer samples than this."""
@@ -78,10 +80,11 @@ class Adaptive:
         fits = self._learn(mesh, polish=not piece["wanted"] or len(patch.plane) < POLISH_BELOW)
         for column, (tiling, _) in enumerate(fits):
             fitted |= prefixed(f"tiles{column}:", tiling.arrays())
-        if wanted := min(int(piece["wanted"]), max(len(patch.plane), FIRST_BATCH)):
-            proposals = Proposals(mesh, self._chart(piece), wanted, random)
-            fitted["refining"] = np.column_stack(proposals.refining(self.directions, fits))
-            fitted["exploring"] = np.column_stack(proposals.exploring(self.directions))
+        if wanted := int(piece["wanted"]):
+            # One fit cannot place more points well than it had samples.
+            proposals, known = Proposals(mesh, self._chart(piece), random), len(patch.plane) + 4 * SMALLEST_BATCH
+            fitted["refining"] = np.column_stack(proposals.refining(min(wanted, known), self.directions, fits))
+            fitted["exploring"] = np.column_stack(proposals.exploring(min(wanted, known // 4), self.directions))
         return fitted
 
     def advance(self, samples: Samples, memory: Arrays, number: int, remaining: int, fitted: Sequence[Arrays]) -> Round:
@@ -128,15 +131,12 @@ class Adaptive:
     def _choose(
         self, parts: Sequence[Sequence[Arrays]], samples: Samples, remaining: int, number: int
     ) -> tuple[Ints, Floats]:
-        """The best candidates of all surfaces. One with no model yet gets its share of the batch, evenly spread.
-
-        Exploring has a fixed share. Its scores fall more slowly than those of refining, so it would end by taking all.
-        """
+        """The best candidates of all surfaces. One with no model yet gets its share of the batch, evenly spread."""
         if not (wanted := _batch(samples, remaining)):
             return np.empty(0, np.int8), np.empty((0, 2))
         random = np.random.default_rng([self.seed, number, len(parts)])
         # Rows of [surface, q, p, score].
-        refining, exploring = [np.empty((0, 4))], []
+        refining, exploring = [], [np.empty((0, 4))]
         for surface, (chart, own) in enumerate(zip(self.charts, parts, strict=True)):
             refining += [np.insert(part["refining"], 0, surface, axis=1) for part in own]
             exploring += [np.insert(part["exploring"], 0, surface, axis=1) for part in own]
@@ -145,11 +145,12 @@ class Adaptive:
                 points = chart.to_points(
                     chart.domain[0] + evenly(random.random(2), steps) * np.ptp(chart.domain, axis=0)
                 )
-                # No candidate of a model scores 2, for 1 is a surface's whole area.
-                exploring.append(np.column_stack([np.full(len(steps), surface), points, 2 + 1 / (1 + steps)]))
-        share = EXPLORING + (1 - EXPLORING) * EARLY / (EARLY + np.count_nonzero(samples.launched))
-        chosen = _highest(refining, wanted - round(share * wanted))
-        chosen = np.concatenate([chosen, _highest(exploring, wanted - len(chosen))])
+                # A model's candidates score less than 1, which is a surface's whole area.
+                refining.append(np.column_stack([np.full(len(steps), surface), points, 1 + 1 / (1 + steps)]))
+        explored = _highest(exploring, wanted)
+        explored[:, -1] *= HIDDEN / (1 + (np.count_nonzero(samples.launched) / HIDDEN_UNTIL) ** 2)
+        explored[: round(EXPLORING * wanted), -1] = np.inf
+        chosen = _highest([explored, *refining], wanted)
         return chosen[:, 0].astype(np.int8), chosen[:, 1:3]
 
 

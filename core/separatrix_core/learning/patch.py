@@ -117,7 +117,7 @@ class Triangulation:
         lap = [*product(x, y[[0, -1]]), *product(x[[0, -1]], y[1:-1])]
         vertices = np.concatenate([patch.plane, lap])
 
-        self.samples = KDTree(patch.plane)
+        self.samples = KDTree(patch.plane, balanced_tree=False)
         known = np.flatnonzero(~patch.failed)
         source = np.arange(len(vertices))
         unknown = np.setdiff1d(source, known, assume_unique=True)

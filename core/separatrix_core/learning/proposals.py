@@ -13,17 +13,19 @@ from separatrix_core.learning.tiles import Tiling
 PLASTIC = 1.324717957244746
 """Multiples of its inverse and inverse square, modulo 1, fill a square evenly at every count."""
 
-CALM = 0.025
+CALM = 0.2
 """The odds of a hidden class where the time to the fate is level, against those where it changes by a factor e."""
 TANGLED = 0.1
 """The odds of a mistake where all triangles around are crossed, against those on a boundary with a wide margin."""
 MARGIN_POWER = 0.6
 """The doubt about a boundary falls as this power of the SVC's margin, which its closest samples alone decide."""
+BISECTING = 0.06
+"""The worth of halving an edge whose ends differ. It stops a boundary from creeping where the SVC is too sure."""
 NEWTON_STEPS = 3
 PER_TRIANGLE, DIMINISHING = 8, 1.5
 """A triangle offers up to so many points, and the k-th is worth k to the minus `DIMINISHING` of the first."""
-OVERSAMPLING, SEPARATION = 3, 0.8
-"""More candidates are made than wanted. Each that is taken rules out those within this share of its room."""
+OVERSAMPLING, SEPARATION, RIVALS = 4, 0.8, 8
+"""More candidates are made than wanted. One that is taken rules out its nearest rivals within a share of its room."""
 NEAR_FAILURE = 0.01
 """What a candidate is still worth if the nearest trajectory failed."""
 
@@ -37,15 +39,15 @@ def evenly(start: Floats, steps: Ints) -> Floats:
 
 
 class Proposals:
-    """The best `count` new points [q, p] of one patch, with the share of the surface's area that each may put right."""
+    """The best new points [q, p] of one patch, with the share of the surface's area that each may put right."""
 
-    def __init__(self, mesh: Triangulation, chart: Chart, count: int, random: np.random.Generator) -> None:
-        self.mesh, self.chart, self.count, self.random = mesh, chart, count, random
+    def __init__(self, mesh: Triangulation, chart: Chart, random: np.random.Generator) -> None:
+        self.mesh, self.chart, self.random = mesh, chart, random
         self._middles = np.einsum("tc,tcx->tx", random.dirichlet([12] * 3, len(mesh.corners)), mesh.corners)
         self._own = mesh.touching(mesh.patch.box, np.arange(len(mesh.corners)))
         self._densities = chart.density(self._middles[self._own])
 
-    def exploring(self, directions: Sequence[int]) -> tuple[Floats, Floats]:
+    def exploring(self, count: int, directions: Sequence[int]) -> tuple[Floats, Floats]:
         """Points in the gaps between samples, most of all where neighbours of one fate differ in their time to it."""
         patch, odds = self.mesh.patch, np.full(len(self.mesh.areas), CALM)
         for direction in directions:
@@ -53,21 +55,23 @@ class Proposals:
             first, second, third = np.log(times + 0.2 * np.median(times) + 1e-300)[self.mesh.sources.T]
             change = (abs(first - second) + abs(second - third) + abs(third - first)) / 2
             odds += np.minimum(change, 1) * ~self.mesh.mixed(patch.labels[:, direction])
-        return self._best([self._scattered(odds)])
+        return self._best(count, [self._scattered(count, odds)])
 
-    def refining(self, directions: Sequence[int], fits: Iterable[tuple[Tiling, Bools]]) -> tuple[Floats, Floats]:
+    def refining(
+        self, count: int, directions: Sequence[int], fits: Iterable[tuple[Tiling, Bools]]
+    ) -> tuple[Floats, Floats]:
         """Points on the boundaries of decision functions, each given with the samples inside it, and in tangles."""
         odds = np.zeros(len(self.mesh.areas))
         for direction in directions:
             mixed = self.mesh.mixed(self.mesh.patch.labels[:, direction])
             odds += TANGLED * self.mesh.blurred(self.mesh.blurred(mixed.astype(np.float64))) ** 2
-        return self._best([self._scattered(odds), *(self._on_boundary(*fit) for fit in fits)])
+        return self._best(count, [self._scattered(count, odds), *(self._on_boundary(*fit) for fit in fits)])
 
-    def _scattered(self, odds: Floats) -> Candidates:
+    def _scattered(self, count: int, odds: Floats) -> Candidates:
         """Several points in each triangle that is worth it, given the odds that the model is wrong there."""
         own, areas = self._own, self.mesh.areas
         worth = np.outer((areas * odds)[own] * self._densities, np.arange(1, PER_TRIANGLE + 1) ** -DIMINISHING).ravel()
-        chosen = np.flatnonzero(worth > np.quantile(worth, max(0, 1 - OVERSAMPLING * self.count / len(worth))))
+        chosen = np.flatnonzero(worth > np.quantile(worth, max(0, 1 - 2 * count / len(worth))))
         triangles, rank = own[chosen // PER_TRIANGLE], chosen % PER_TRIANGLE
         unit = evenly(self.random.random((len(areas), 2))[triangles], rank)
         unit = np.where(unit.sum(axis=1, keepdims=True) > 1, 1 - unit, unit)
@@ -95,20 +99,31 @@ class Proposals:
             plane -= (np.clip(values / slopes, -reach, reach) / slopes)[:, None] * gradients
         plane, slopes = plane[landed := np.abs(values) < 0.5], slopes[landed]
         gaps = mesh.samples.query(plane)[0]
-        return plane, gaps, gaps**2 / np.maximum(1, slopes * gaps) ** MARGIN_POWER
+        halved = mesh.samples.query(midpoints)[0]
+        scores = gaps**2 / np.maximum(1, slopes * gaps) ** MARGIN_POWER
+        return np.concatenate([plane, midpoints]), np.append(gaps, halved), np.append(scores, BISECTING * halved**2)
 
-    def _best(self, found: Sequence[Candidates]) -> tuple[Floats, Floats]:
+    def _best(self, count: int, found: Sequence[Candidates]) -> tuple[Floats, Floats]:
         patch = self.mesh.patch
         plane, room, scores = map(np.concatenate, zip(*found, strict=True))
         own = within(plane, patch.box) & (room > 0)
         plane, room, scores = plane[own], room[own], scores[own] * self.chart.density(plane[own])
         if patch.failed.any():
             scores[patch.failed[self.mesh.samples.query(plane)[1]]] *= NEAR_FAILURE
-        order = np.argsort(-scores, kind="stable")[: 2 * OVERSAMPLING * self.count]
-        plane, room, scores = plane[order], room[order], scores[order]
-        crowded, kept = set[int](), []
-        for index, neighbours in enumerate(KDTree(plane).query_ball_point(plane, room * SEPARATION)):
-            if index not in crowded:
-                kept.append(index)
-                crowded.update(neighbours)
-        return self.chart.to_points(plane[kept[: self.count]]), scores[kept[: self.count]]
+        order = np.argsort(-scores, kind="stable")[: OVERSAMPLING * count]
+        taken = order[_apart(plane[order], SEPARATION * room[order])][:count]
+        return self.chart.to_points(plane[taken]), scores[taken]
+
+
+def _apart(plane: Floats, room: Floats) -> Bools:
+    """Which points are taken if each in turn, unless ruled out already, rules out the later ones within its room."""
+    taken = np.ones(len(plane), bool)
+    distances, others = KDTree(plane, balanced_tree=False).query(plane, range(1, RIVALS + 1))
+    later, column = np.nonzero(others < np.arange(len(plane))[:, None])
+    earlier = others[later, column]
+    close = distances[later, column] < room[earlier]
+    later, earlier = later[close], earlier[close]
+    # Each pass settles at least one more link of every chain of rivals.
+    while not np.array_equal(taken, free := np.bincount(later[taken[earlier]], minlength=len(plane)) == 0):
+        taken = free
+    return taken
