@@ -102,7 +102,7 @@ def run(deployment, *, kills, studies, seed, requests=REQUESTS):
         wait_for(busy, "work to start")
         before, progress, _ = look(record)
         began = time.monotonic()
-        outcome.kills.update(strike(deployment, rng, min(sizes.randint(1, 3), left), outcome.kills))
+        outcome.kills.update(victims := strike(deployment, rng, min(sizes.randint(1, 3), left), outcome.kills))
 
         def resumed(before=before, progress=progress):
             in_hand, now, finished = look(record)
@@ -110,7 +110,7 @@ def run(deployment, *, kills, studies, seed, requests=REQUESTS):
 
         wait_for(resumed, "work to resume", pause=0.1)
         outcome.resumed.append(time.monotonic() - began)
-        print(f"{outcome.kills.total()} kills; resumed in {outcome.resumed[-1]:.1f} s", file=sys.stderr)
+        print(f"{outcome.kills.total()} kills; {victims}: resumed in {outcome.resumed[-1]:.1f} s", file=sys.stderr)
     while len(submitted) < studies:
         submit()
 
