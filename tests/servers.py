@@ -20,10 +20,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import httpx
 import psutil
 import psycopg
 import pytest
@@ -157,8 +158,13 @@ def postgres_answers(server):
 
 
 def service_answers(server):
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{server.url}/healthz", trust_env=False).is_success
+    """Not by httpx, which reads every certificate for each new client."""
+    with (
+        suppress(OSError, HTTPException),
+        closing(HTTPConnection(urlsplit(server.url).netloc, timeout=5)) as connection,
+    ):
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
 
 
 def worker_answers(server):

@@ -28,20 +28,15 @@ NOTICED_SECONDS, WORST_RATIO = 0.2, 2
 WARM_UP = {"energy": 2.5, "surfaces": [3.0], "budget": 30, "audit": 100}
 
 
-def seconds(prepare, repeat):
-    """`prepare` does what is not to be timed, and returns what is."""
-    times = []
-    for _ in range(repeat):
-        work = prepare()
-        gc.collect()
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds(work):
+    gc.collect()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def row(case, sites, imports, repeat):
-    floor = seconds(case.core, repeat)
+    floor = min(seconds(case.core()) for _ in range(repeat))
     cells, ratios, peaks = [], [], []
     for site in sites:
         site.forget_peaks()
@@ -49,7 +44,11 @@ def row(case, sites, imports, repeat):
             if not case.offers(way, site):
                 cells.append("")
                 continue
-            took = seconds(lambda way=way, site=site: getattr(case, way)(site), repeat)
+            times = []
+            for _ in range(repeat):
+                with site.afterwards:
+                    times.append(seconds(getattr(case, way)(site)))
+            took = min(times)
             # A script that did the same as a command would import the core first.
             ratio = took / (floor + (imports if way == "command" and not case.cold else 0))
             ratios += [ratio] if took > NOTICED_SECONDS else []
@@ -76,7 +75,7 @@ def main():
                 sites[-1].get(f"{sites[-1].finish(each)}/plot.png")
         render(panels(run_study(StudyRequest(**WARM_UP))), "png")
         run_study(StudyRequest(**WARM_UP, strategy="paper"))
-        imports = seconds(lambda: script("import separatrix_core.predictor"), 3)
+        imports = min(seconds(script("import separatrix_core.predictor")) for _ in range(3))
         gc.freeze()
         titles = [f"{site.name}: {way.replace('http', 'HTTP')}" for site in sites for way in WAYS]
         titles = ["feature", "size", "core", *titles, "worst ratio", "peak MB"]

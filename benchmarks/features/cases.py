@@ -127,7 +127,7 @@ class LongPaperStudy(LongStudy, PaperStudy):
 
 
 class Cold(Study):
-    """From no process at all to a finished study, and a stopped service."""
+    """From no process at all to a finished study. A private service is also stopped."""
 
     cold = True
 
@@ -139,21 +139,20 @@ class Cold(Study):
         return script(f"{imports}; run_study(StudyRequest(**{self.request()}))")
 
     def http(self, site):
+        settings = {"concurrency": 2}
+        if site.deployment.broker:
+            settings["database_url"] = servers.new_database(site.deployment.database)
+            settings["broker_url"] = f"{site.deployment.broker.url}/1"
+
         def work():
-            with servers.service(concurrency=2, **settings) as server, api.client(server) as http:
+            if site.deployment.broker:
+                site.afterwards.enter_context(servers.worker(wait=False, **settings))
+            server = site.afterwards.enter_context(servers.service(**settings))
+            with api.client(server) as http:
                 finish(http, api.submit(http, self.request()))
-                self.megabytes = max(self.megabytes, peak_megabytes(family(server)))
+            self.megabytes = max(self.megabytes, peak_megabytes(family(server)))
 
-        def with_worker():
-            with servers.worker(concurrency=2, wait=False, **settings):
-                work()
-
-        if not site.deployment.broker:
-            settings = {}
-            return work
-        settings = {"database_url": servers.new_database(site.deployment.database)}
-        settings["broker_url"] = f"{site.deployment.broker.url}/1"
-        return with_worker
+        return work
 
     def client(self, site):
         return script(f"import separatrix; separatrix.local().run({self.request()}, progress=False)")

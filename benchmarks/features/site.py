@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -21,6 +21,8 @@ class Site:
         self.deployment, self.folder = deployment, folder
         self.name = "Celery" if deployment.broker else "pool"
         self.http, self.client = api.client(deployment.api), separatrix.Client(deployment.api.url)
+        self.afterwards = ExitStack()
+        """What is to be stopped once the clock has."""
 
     def __enter__(self):
         return self

@@ -1,5 +1,6 @@
 """Celery on Redis. A message only wakes a process, so it may be lost, late or repeated."""
 
+import gc
 import logging
 import os
 import socket
@@ -123,6 +124,7 @@ def _warm_up(**_: Any) -> None:
 
     start_logging(Settings())
     warm_up()
+    gc.freeze()  # A full collection of what the imports left takes 100 ms.
     log.info("This process is ready")
 
 
