@@ -217,4 +217,5 @@ def local(data_dir: FilePath | None = None, *, concurrency: int | None = None) -
 def owner_of(service: PrivateService) -> Client:
     client = Client(service.url, api_key=service.api_key, patience=5)
     client._transport.on_close(service.stop)
+    client._transport.log = service.last_lines
     return client

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ log = logging.getLogger("separatrix.service")
 START_SECONDS = 300
 """A first start compiles the integrator."""
 STOP_SECONDS = 20
-KEPT_LINES = 20
+KEPT_LINES, LOG_SECONDS = 20, 0.3
 
 
 class PrivateService:
@@ -59,6 +60,11 @@ class PrivateService:
         except BaseException:
             self.stop()
             raise
+
+    def last_lines(self) -> str:
+        """The end of its log. A fault is logged just after it is answered, so this waits a moment."""
+        time.sleep(LOG_SECONDS)
+        return "\n".join(["The private service's log ends:", *self._output.copy()])
 
     def stop(self) -> None:
         if os.getpid() != self._owner:  # A fork of the owner is exiting.

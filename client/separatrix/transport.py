@@ -38,6 +38,8 @@ class Transport:
         address = _address(url)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.patience = patience
+        self.log: Callable[[], str] | None = None
+        """The end of the service's log, where the user has no other way to see it."""
         self._has_answered = False
         self._resources = ExitStack()
         # A proxy from the environment cannot reach this machine's loopback, and must not see its key.
@@ -107,7 +109,10 @@ class Transport:
             return (Unreachable if status in PASSING else ServiceError)(detail, status)
         if status == 401:
             detail += ". The client and the command read the key from SEPARATRIX_API_KEY."
-        return _ERRORS.get(status, ServiceError)(detail, status, errors)
+        error = _ERRORS.get(status, ServiceError)(detail, status, errors)
+        if status == 500 and self.log:
+            error.add_note(self.log())
+        return error
 
 
 def parse(schema: type[M], content: bytes) -> M:
