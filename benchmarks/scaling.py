@@ -41,8 +41,16 @@ from tests.worker import plugin
 from tests.worker.deployment import deploy
 
 PAPER = {"system": "chesnavich", "energy": 2.0, "surfaces": [3.0, 4.0, 5.0, 6.0], "budget": 500}
-# Near the threshold of escape many trajectories stay for the whole of max_time.
-TRAPPED = {"system": "henon_heiles", "energy": 0.17, "max_time": 3000.0, "budget": 50, "audit": 20_000}
+# x swings 300 times for each swing of y, so a trajectory takes thousands of steps.
+STIFF = {
+    "system": {"hamiltonian": "(p_x^2 + p_y^2 + 90000*x^2 + y^2)/2 + x^2*y", "coordinates": ["x", "y"]},
+    "energy": 1.0,
+    "surfaces": [{"coordinate": "y", "value": 0}],
+    "exits": {"top": "y > 1"},
+    "max_time": 20.0,
+    "budget": 50,
+    "audit": 40_000,
+}
 PLUGIN_SECONDS = 0.05
 NEAR, FAR = "198.18.77.1", "198.18.77.2"
 """The two ends of the link, from the range that RFC 2544 keeps for benchmarks."""
@@ -68,7 +76,7 @@ def workers():
     with deploy("celery", processes=1) as deployment:
         per_point = cost_per_point(deployment)
         cases = {
-            "a formula, where integration dominates": TRAPPED,
+            "a formula, where integration dominates": STIFF,
             "a plug-in at 50 ms a trajectory, budget 300": plugin.request(budget=300, per_point=per_point),
         }
 
