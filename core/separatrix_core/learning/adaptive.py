@@ -145,7 +145,7 @@ class Adaptive:
                 points = chart.to_points(
                     chart.domain[0] + evenly(random.random(2), steps) * np.ptp(chart.domain, axis=0)
                 )
-                # A model's candidates score less than 1, which is a surface's whole area.
+                # A model's candidates score far less than 1, which is about a surface's whole area.
                 refining.append(np.column_stack([np.full(len(steps), surface), points, 1 + 1 / (1 + steps)]))
         explored = _highest(exploring, wanted)
         explored[:, -1] *= HIDDEN / (1 + (np.count_nonzero(samples.launched) / HIDDEN_UNTIL) ** 2)

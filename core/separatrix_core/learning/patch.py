@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from itertools import product
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
@@ -18,9 +18,6 @@ PATCH_SIZE = 6_000
 
 MARGIN, WIDEST_MARGIN = 4.0, 0.3
 """A patch also sees the samples within so many mean spacings of its box, up to this share of the box."""
-
-FAR_CELLS = 6
-"""Beyond its margin, a patch sees the samples in cells of which about so many span its box."""
 
 
 def within(plane: Floats, box: Floats) -> Bools:
@@ -39,7 +36,7 @@ class Patch:
 
     box: Floats
     frame: Floats
-    """The chart's domain with a margin, cut off at the edge of the shell. It holds all the points."""
+    """The box with its margin, cut off at the edge of the shell."""
     plane: Floats
     labels: Ints
     times: Floats
@@ -50,9 +47,7 @@ class Patch:
     @classmethod
     def cover(cls, chart: Chart, rows: Samples) -> list[Self]:
         """Patches that fill the chart's domain, given a surface's rows, of which one at least did not fail."""
-        ends = [-np.inf, np.inf] if chart.shell.closed else [0, chart.width]
-        frame = np.clip(padded(chart.domain, WIDEST_MARGIN), [ends[0], -0.5], [ends[1], 0.5])
-        plane = chart.to_plane(rows.points)
+        plane, frame = chart.to_plane(rows.points), _frame(chart, chart.domain, len(rows))
         parts = []
         for copy in chart.copies:
             image = chart.image(plane, copy)
@@ -64,34 +59,25 @@ class Patch:
         plane, labels, times, near = map(np.concatenate, zip(*parts, strict=True))
         failed = rows.failed[near]
         whole = cls(box=chart.domain, frame=frame, plane=plane, labels=labels, times=times, failed=failed, rows=near)
-        return list(whole.only(whole._seen_from(chart.domain))._split())
+        if len(plane) <= PATCH_SIZE:
+            return [whole]
+        known = np.flatnonzero(~failed)
+        tree = KDTree(plane[known], balanced_tree=False, compact_nodes=False)
 
-    def _split(self) -> Iterator[Self]:
-        if len(self.plane) <= PATCH_SIZE or np.ptp(self.box, axis=0).min() <= SMALLEST_TILE:
-            yield self
-            return
-        for box in halves(self.box):
-            yield from replace(self.only(self._seen_from(box)), box=box)._split()
+        def split(box: Floats, frame: Floats, among: Ints) -> Iterator[Self]:
+            if len(among) <= PATCH_SIZE or np.ptp(box, axis=0).min() <= SMALLEST_TILE:
+                # Where samples are sparse, those that give the frame its fates lie beyond it.
+                nearest = known[tree.query(_lap(frame, len(among)))[1]]
+                yield replace(whole.only(np.union1d(among, nearest)), box=box, frame=frame)
+                return
+            points = plane[among]
+            for half in halves(box):
+                margin = _frame(chart, half, int(within(points, half).sum()))
+                yield from split(half, margin, among[within(points, margin)])
 
-    def _seen_from(self, box: Floats) -> Bools:
-        """The points near a box and, from each coarse cell beyond, the nearest of each class.
+        return list(split(chart.domain, frame, np.arange(len(plane))))
 
-        Those keep a triangle from reaching across a boundary that lies outside the margin.
-        """
-        (x, y), (low, high) = self.plane.T, box
-        away = np.maximum(np.maximum(low[0] - x, x - high[0]), np.maximum(low[1] - y, y - high[1]))
-        size = (high - low).max()
-        seen = away < size * _margin(np.count_nonzero(away < 0))
-        far = np.flatnonzero(~seen & ~self.failed)
-        # Cells double in size with the distance from the box.
-        column, row = (np.arcsinh((self.plane[far] - (low + high) / 2) / size).T * FAR_CELLS // 1).astype(np.int64)
-        forward, backward = self.labels[far].T
-        keys = ((column * 256 + row) * 256 + forward) * 256 + backward
-        order = np.argsort(away[far], kind="stable")
-        seen[far[order[np.unique(keys[order], return_index=True)[1]]]] = True
-        return np.asarray(seen)
-
-    def only(self, points: Bools) -> Self:
+    def only(self, points: Bools | Ints) -> Self:
         """The patch with some of its points."""
         return type(self)(**{name: a if name in ("box", "frame") else a[points] for name, a in self.arrays().items()})
 
@@ -99,8 +85,16 @@ class Patch:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _margin(count: int | np.integer[Any]) -> float:
-    return float(min(WIDEST_MARGIN, MARGIN / np.sqrt(count + 1)))
+def _frame(chart: Chart, box: Floats, count: int) -> Floats:
+    ends = [-np.inf, np.inf] if chart.shell.closed else [0, chart.width]
+    margin = min(WIDEST_MARGIN, MARGIN / np.sqrt(count + 1))
+    return np.clip(padded(box, margin), [ends[0], -0.5], [ends[1], 0.5])
+
+
+def _lap(frame: Floats, count: int) -> Floats:
+    """Points all round a frame, about two spacings of so many samples apart."""
+    x, y = np.linspace(frame[0], frame[1], int(np.sqrt(count) / 2) + 3).T
+    return np.array([*product(x, y[[0, -1]]), *product(x[[0, -1]], y[1:-1])])
 
 
 class Triangulation:
@@ -112,10 +106,7 @@ class Triangulation:
 
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
-        ticks = np.linspace(patch.box[0], patch.box[1], int(np.sqrt(len(patch.plane)) / 2) + 2)
-        x, y = (np.union1d(along, ends) for along, ends in zip(ticks.T, patch.frame.T, strict=True))
-        lap = [*product(x, y[[0, -1]]), *product(x[[0, -1]], y[1:-1])]
-        vertices = np.concatenate([patch.plane, lap])
+        vertices = np.concatenate([patch.plane, _lap(patch.frame, len(patch.plane))])
 
         self.samples = KDTree(patch.plane, balanced_tree=False)
         known = np.flatnonzero(~patch.failed)
@@ -127,6 +118,8 @@ class Triangulation:
         triangles = Delaunay(vertices - patch.box[0]).simplices
         self.sources: Ints = source[triangles]
         """(t, 3) The sample at each corner."""
+        self.outermost: Bools = np.asarray((triangles >= len(patch.plane)).any(axis=1))
+        """(t,) Whether a corner is on the frame."""
         self.corners: Floats = vertices[triangles]
         """(t, 3, 2)"""
         first, second, third = self.corners.swapaxes(0, 1)

@@ -13,8 +13,11 @@ from separatrix_core.learning.tiles import Tiling
 PLASTIC = 1.324717957244746
 """Multiples of its inverse and inverse square, modulo 1, fill a square evenly at every count."""
 
-CALM = 0.2
-"""The odds of a hidden class where the time to the fate is level, against those where it changes by a factor e."""
+CALM, RIM = 0.2, 0.6
+"""The odds of a hidden class where the time to the fate is level, and what the edge of the shell adds to them, against
+the odds where that time changes by a factor e."""
+DENSITY_POWER = 0.7
+"""Below 1, as a point near the edge of the shell, where the chart holds little area, also settles some further in."""
 TANGLED = 0.1
 """The odds of a mistake where all triangles around are crossed, against those on a boundary with a wide margin."""
 MARGIN_POWER = 0.6
@@ -39,17 +42,17 @@ def evenly(start: Floats, steps: Ints) -> Floats:
 
 
 class Proposals:
-    """The best new points [q, p] of one patch, with the share of the surface's area that each may put right."""
+    """The best new points [q, p] of one patch, each scored by the area that it may put right."""
 
     def __init__(self, mesh: Triangulation, chart: Chart, random: np.random.Generator) -> None:
         self.mesh, self.chart, self.random = mesh, chart, random
         self._middles = np.einsum("tc,tcx->tx", random.dirichlet([12] * 3, len(mesh.corners)), mesh.corners)
         self._own = mesh.touching(mesh.patch.box, np.arange(len(mesh.corners)))
-        self._densities = chart.density(self._middles[self._own])
+        self._weights = self._weight(self._middles[self._own])
 
     def exploring(self, count: int, directions: Sequence[int]) -> tuple[Floats, Floats]:
         """Points in the gaps between samples, most of all where neighbours of one fate differ in their time to it."""
-        patch, odds = self.mesh.patch, np.full(len(self.mesh.areas), CALM)
+        patch, odds = self.mesh.patch, CALM + RIM * self.mesh.outermost
         for direction in directions:
             times = patch.times[:, direction]
             first, second, third = np.log(times + 0.2 * np.median(times) + 1e-300)[self.mesh.sources.T]
@@ -67,10 +70,13 @@ class Proposals:
             odds += TANGLED * self.mesh.blurred(self.mesh.blurred(mixed.astype(np.float64))) ** 2
         return self._best(count, [self._scattered(count, odds), *(self._on_boundary(*fit) for fit in fits)])
 
+    def _weight(self, plane: Floats) -> Floats:
+        return self.chart.density(plane) ** DENSITY_POWER
+
     def _scattered(self, count: int, odds: Floats) -> Candidates:
         """Several points in each triangle that is worth it, given the odds that the model is wrong there."""
         own, areas = self._own, self.mesh.areas
-        worth = np.outer((areas * odds)[own] * self._densities, np.arange(1, PER_TRIANGLE + 1) ** -DIMINISHING).ravel()
+        worth = np.outer((areas * odds)[own] * self._weights, np.arange(1, PER_TRIANGLE + 1) ** -DIMINISHING).ravel()
         chosen = np.flatnonzero(worth > np.quantile(worth, max(0, 1 - 2 * count / len(worth))))
         triangles, rank = own[chosen // PER_TRIANGLE], chosen % PER_TRIANGLE
         unit = evenly(self.random.random((len(areas), 2))[triangles], rank)
@@ -107,7 +113,7 @@ class Proposals:
         patch = self.mesh.patch
         plane, room, scores = map(np.concatenate, zip(*found, strict=True))
         own = within(plane, patch.box) & (room > 0)
-        plane, room, scores = plane[own], room[own], scores[own] * self.chart.density(plane[own])
+        plane, room, scores = plane[own], room[own], scores[own] * self._weight(plane[own])
         if patch.failed.any():
             scores[patch.failed[self.mesh.samples.query(plane)[1]]] *= NEAR_FAILURE
         order = np.argsort(-scores, kind="stable")[: OVERSAMPLING * count]

@@ -24,7 +24,7 @@ class TiledModel:
     """A decision function for each direction of time and exit, positive where a trajectory leaves by that exit.
 
     Each one's zero set is a curve of its own, so none of them has to form the corners at which classes meet. The fate
-    is the exit with the greatest value, or a return if all are negative. docs/method.md describes the JSON.
+    is the exit with the greatest value, or a return if all are negative. docs/model.md describes the JSON.
     """
 
     chart: Chart
