@@ -1,12 +1,13 @@
 """Trajectories a second on one core, beside heyoka and SciPy, at equal label accuracy.
 
 The truth is heyoka at tolerance 1e-15. Each peer is timed at the loosest tolerance at which it mislabels no more points
-than Separatrix does under its defaults; heyoka's figure is the better of its scalar and batch modes.
+than Separatrix does under its defaults. All find fates only; heyoka's figure is the better of its scalar and batch modes.
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ def compare(body: dict[str, Any], count: int, seed: int) -> list[str]:
 
     samples = problem.trace(np.array(0), np.concatenate([uniform, hard]))
     wrong = (samples[samples.launched].fates != truth).any(axis=1)
-    ours = rate(lambda points: problem.trace(np.array(0), points), uniform, repeats=5)
+    ours, recording = (rate(partial(problem.trace, np.array(0), crossings=each), uniform, 5) for each in (False, True))
 
     def loosest(make: Callable[[float], Labeller], rows: slice) -> float:
         good = (
@@ -120,7 +121,7 @@ def compare(body: dict[str, Any], count: int, seed: int) -> list[str]:
     scipy = rate(peer.scipy(loosest(peer.scipy, slice(-SCIPY_POINTS, None, 4))), states[:SCIPY_POINTS], repeats=1)
     return [
         f"{wrong[:count].sum()} of {count:,}; {wrong[count:].sum()} of {len(hard)}",
-        f"{ours:,.0f}",
+        f"{ours:,.0f}" + (f" ({recording:,.0f})" if len(problem.surfaces) > 1 else ""),
         f"{taylor:,.0f} ({tolerance:g})",
         f"{ours / taylor:.1f}",
         f"{scipy:,.0f}",
@@ -134,7 +135,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="part of a study's name")
     options = parser.parse_args()
-    print("| study | wrong: uniform; hard | Separatrix | heyoka (tolerance) | ratio | SciPy DOP853 | ratio |")
+    print("| study | wrong: uniform; hard | Separatrix (with crossings) | heyoka (tolerance) | ratio | SciPy DOP853 | ratio |")
     print("|---" * 7 + "|")
     for name, body in STUDIES.items():
         if options.only in name:

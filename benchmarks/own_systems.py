@@ -21,7 +21,7 @@ def first_rounds() -> None:
         for name, request in FORMULAS.items():
             began = time.perf_counter()
             study = client.submit(request)
-            while not client.study(study.id).surfaces[0].samples:
+            while study.refresh().info.round is None:
                 time.sleep(0.02)
             first = time.perf_counter() - began
             study.wait(progress=False)

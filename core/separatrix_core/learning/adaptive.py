@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
 
 FIRST_BATCH, SMALLEST_BATCH = 32, 8
-GROWTH = {500: 0.15, 20_000: 0.5}
+GROWTH = {500: 0.15, 50_000: 0.8}
 """A batch as a share of the trajectories so far. Small batches learn more from each trajectory, but fit more often."""
 
 EXPLORING = 0.1
@@ -165,4 +165,6 @@ def _batch(samples: Samples, remaining: int) -> int:
     if not spent:
         return min(FIRST_BATCH, remaining)
     growth = np.interp(np.log(spent), np.log(list(GROWTH)), list(GROWTH.values()))
-    return min(max(SMALLEST_BATCH, int(growth * spent)), remaining)
+    batch = max(SMALLEST_BATCH, int(growth * spent))
+    # A small last batch would cost a whole fit.
+    return batch if 1.5 * batch < remaining else remaining

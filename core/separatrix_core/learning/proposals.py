@@ -18,11 +18,11 @@ CALM, RIM = 0.2, 0.6
 the odds where that time changes by a factor e."""
 DENSITY_POWER = 0.7
 """Below 1, as a point near the edge of the shell, where the chart holds little area, also settles some further in."""
-TANGLED = 0.1
+TANGLED = 0.2
 """The odds of a mistake where all triangles around are crossed, against those on a boundary with a wide margin."""
 MARGIN_POWER = 0.6
 """The doubt about a boundary falls as this power of the SVC's margin, which its closest samples alone decide."""
-BISECTING = 0.06
+BISECTING = 0.05
 """The worth of halving an edge whose ends differ. It stops a boundary from creeping where the SVC is too sure."""
 NEWTON_STEPS = 3
 PER_TRIANGLE, DIMINISHING = 8, 1.5
