@@ -1,7 +1,7 @@
 """Trajectories a second on one core, beside heyoka and SciPy, at equal label accuracy.
 
 The truth is heyoka at tolerance 1e-15. Each peer is timed at the loosest tolerance at which it mislabels no more points
-than Separatrix does under its defaults. All find fates only; heyoka's figure is the better of its scalar and batch modes.
+than Separatrix does under its defaults. All find fates only. heyoka's figure is the better of its two modes.
 """
 
 import argparse
@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="part of a study's name")
     options = parser.parse_args()
-    print("| study | wrong: uniform; hard | Separatrix (with crossings) | heyoka (tolerance) | ratio | SciPy DOP853 | ratio |")
+    print("| study | wrong: uniform; hard | Separatrix (with crossings) | heyoka (tolerance) | ratio | SciPy | ratio |")
     print("|---" * 7 + "|")
     for name, body in STUDIES.items():
         if options.only in name:

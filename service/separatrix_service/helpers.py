@@ -17,6 +17,7 @@ import psutil
 
 from separatrix_service import limits
 from separatrix_service.errors import Refusal
+from separatrix_worker import messages
 from separatrix_worker.nursery import Nursery
 
 T = TypeVar("T")
@@ -121,6 +122,10 @@ class Helpers:
         return result
 
 
+class Crashed(Exception):
+    """Work raised what none of the service's own errors describes. The message is its traceback."""
+
+
 class _Died(Exception):
     """The process ended before it answered."""
 
@@ -148,11 +153,11 @@ class _Helper:
     def _exchange(self, work: Callable[[], Any], cpu_seconds: float) -> Any:
         process, pipe = self._forked.result()
         deadline, cpu_deadline = time.monotonic() + limits.MAX_SECONDS, sum(process.cpu_times()[:2]) + cpu_seconds
-        pipe.send(work)
+        messages.send_call(pipe, work)
         items: list[Any] = []
         while time.monotonic() < deadline:
             if pipe.poll(WATCH_SECONDS):
-                kind, value = pipe.recv()
+                kind, value = messages.receive(pipe)
                 if kind != "item":
                     return items if kind == "end" else value
                 items.append(value)
@@ -177,7 +182,7 @@ class _Helper:
 def _serve(parent: Connection) -> None:
     """In the helper: call each function that the parent sends, and send back what comes of it."""
     while True:
-        _answer(parent, parent.recv())
+        _answer(parent, messages.receive_call(parent))
 
 
 def _answer(parent: Connection, work: Callable[[], Any]) -> None:
@@ -185,8 +190,7 @@ def _answer(parent: Connection, work: Callable[[], Any]) -> None:
         result = work()
         if isinstance(result, Iterator):
             for item in result:
-                parent.send(("item", item))
-        parent.send(("end", None) if isinstance(result, Iterator) else ("value", result))
+                messages.send(parent, ("item", item))
+        messages.send(parent, ("end", None) if isinstance(result, Iterator) else ("value", result))
     except Exception as error:
-        error.add_note(traceback.format_exc())
-        parent.send(("value", error))
+        messages.send(parent, ("value", error if messages.is_own(error) else Crashed(traceback.format_exc())))

@@ -11,7 +11,7 @@ import pytest
 from separatrix_service import limits
 from separatrix_service.cache import Cache
 from separatrix_service.errors import Refusal
-from separatrix_service.helpers import Helpers
+from separatrix_service.helpers import Crashed, Helpers
 from separatrix_worker.nursery import Nursery
 from tests.servers import is_alive, wait_for
 
@@ -53,7 +53,7 @@ def test_work_outlives_a_killed_process_and_its_errors_come_back():
         first = await pool.run(os.getpid)
         os.kill(first, signal.SIGKILL)
         second = await pool.run(os.getpid)
-        with pytest.raises(ValueError, match="nope"):
+        with pytest.raises(Crashed, match=r"ValueError.*nope"):
             await pool.run(partial(int, "nope"))
         assert first != second
         with pytest.raises(Refusal, match="kept dying"):

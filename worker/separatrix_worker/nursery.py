@@ -21,6 +21,7 @@ from typing import NoReturn
 
 import psutil
 
+from separatrix_worker import messages
 from separatrix_worker.process import ONE_THREAD
 
 MAX_DESCRIPTORS = 4
@@ -50,8 +51,8 @@ class Nursery:
         try:
             with far, self._lock:
                 socket.send_fds(self._door(), [b"."], [far.fileno(), *descriptors])
-            near.send(target)
-            return psutil.Process(near.recv()), near
+            messages.send_call(near, target)
+            return psutil.Process(messages.receive(near)), near
         except (EOFError, OSError, psutil.NoSuchProcess) as error:
             near.close()
             raise ChildProcessError("A new process died at its start.") from error
@@ -115,8 +116,8 @@ def _live(line: int, *descriptors: int) -> NoReturn:
         for descriptor in (line, *descriptors):
             os.set_inheritable(descriptor, False)
         with Connection(line) as parent, suppress(EOFError, ConnectionError):
-            target = parent.recv()
-            parent.send(os.getpid())
+            target = messages.receive_call(parent)
+            messages.send(parent, os.getpid())
             target(parent, *descriptors)
     except BaseException:
         traceback.print_exc()

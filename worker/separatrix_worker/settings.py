@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, SerializationInfo, field_serializer, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -38,6 +38,11 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(default=20, ge=0)
     """How long work in hand may go on after SIGTERM. What is unfinished then goes back to the queue."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @field_serializer("database_url", "broker_url", "api_key", when_used="json-unless-none")
+    def _masked(self, secret: SecretStr, info: SerializationInfo) -> str:
+        """Only a message to the service's own child holds the secrets themselves."""
+        return secret.get_secret_value() if (info.context or {}).get("secrets") else str(secret)
 
     @field_validator("database_url")
     @classmethod
