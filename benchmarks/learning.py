@@ -22,19 +22,17 @@ from separatrix_core.request import StudyRequest
 from separatrix_core.study import Study, run_study
 
 CHESNAVICH, WIDE_ISLANDS, SMALL_ISLANDS = "Chesnavich, E = 2", "Hénon-Heiles, E = 0.19", "Hénon-Heiles, E = 0.17"
-UNTUNED: dict[str, dict[str, Any]] = {
-    "Chesnavich, E = 1.5, a = 2": {"system": {"name": "chesnavich", "parameters": {"a": 2}}, "energy": 1.5},
-    "Hénon-Heiles, E = 0.18, both ways": {"system": "henon_heiles", "energy": 0.18},
-    "De Leon-Berne, E = 2": {"system": "de_leon_berne", "energy": 2.0},
-    "Barbanis, E = 16": {"system": "barbanis", "energy": 16.0},
-}
-"""No constant of the strategy was chosen on these."""
-STUDIES = {
+STUDIES: dict[str, dict[str, Any]] = {
     CHESNAVICH: {"energy": 2.0},
     WIDE_ISLANDS: {"system": "henon_heiles", "energy": 0.19, "directions": "forward"},
     SMALL_ISLANDS: {"system": "henon_heiles", "energy": 0.17, "directions": "forward"},
-    **UNTUNED,
+    "De Leon-Berne, E = 2": {"system": "de_leon_berne", "energy": 2.0},
     **FORMULAS,
+    # No constant of the strategy was chosen on the rest.
+    "Chesnavich, E = 2.5 †": {"energy": 2.5},
+    "Hénon-Heiles, E = 0.2, both ways †": {"system": "henon_heiles", "energy": 0.2},
+    "Barbanis, E = 19 †": {"system": "barbanis", "energy": 19.0},
+    "caldera, E = 28 †": {"system": "caldera", "energy": 28.0},
 }
 TRUTH_POINTS = 200_000
 SEEDS = range(100, 120)

@@ -95,7 +95,7 @@ def run(
     directions: Annotated[Literal["both", "forward", "backward"] | None, Option(help="Of time.")] = None,
     budget: Annotated[int | None, Option(parser=_count, metavar="N", help="Trajectories for training.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same samples.")] = None,
-    strategy: Annotated[Literal["adaptive", "paper"] | None, Option(help="How points are chosen.")] = None,
+    strategy: Annotated[str | None, Option(help="How points are chosen: adaptive, the default, or paper.")] = None,
     audit: Annotated[
         int | None, Option(parser=_count, metavar="N", help="Trajectories that measure the error.")
     ] = None,

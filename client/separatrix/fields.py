@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 from pydantic import BaseModel
 
 from separatrix_core.errors import InputError
+from separatrix_core.request import StrategyName
 
 Request = Mapping[str, Any] | BaseModel | str | PathLike[str]
 """A whole request: a dictionary, a study's `request`, or the path of a TOML or JSON file or an archive."""
@@ -27,7 +28,7 @@ class PhysicalFields(TypedDict, total=False):
 class StudyFields(PhysicalFields, total=False):
     budget: int
     seed: int
-    strategy: Literal["adaptive", "paper"]
+    strategy: StrategyName
     paper: Mapping[str, Any]
     audit: int
     target_error: float

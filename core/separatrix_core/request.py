@@ -36,6 +36,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Numbers = Annotated[list[Number], Field(fail_fast=True)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_LENGTH)]
+StrategyName = Literal["adaptive", "paper"]
 Parameters = Annotated[dict[Name, Number], Field(max_length=MAX_PARAMETERS)]
 
 
@@ -154,11 +155,20 @@ class Section(Value):
     """The states at the study's energy on which one coordinate has a fixed value."""
 
     coordinate: Name
-    value: Number
+    value: Annotated[
+        Annotated[Number, Tag("(number)")] | Annotated[Formula, Tag("(formula)")],
+        _form(lambda value: "(formula)" if isinstance(value, str) else "(number)", "a number"),
+    ]
+    """A number, or a formula of the parameters such as "pi/2"."""
     direction: Literal[1, -1] = 1
     """The sign of the coordinate's velocity."""
     bounds: tuple[Interval, Interval] | None = None
     """[[q_low, q_high], [p_low, p_high]]: the part to study. It does not change what counts as a return."""
+
+    @property
+    def level(self) -> float:
+        """The value, which `resolve` has made a number."""
+        return float(self.value)
 
 
 class OrbitSection(Value):
@@ -241,7 +251,7 @@ class StudyRequest(Physics):
     """Trajectories integrated for training. Forward and backward together are one."""
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
     """The same request and seed give the same samples."""
-    strategy: Literal["adaptive", "paper"] = "adaptive"
+    strategy: StrategyName = "adaptive"
     paper: PaperOptions = PaperOptions()
     audit: Annotated[int, Field(strict=True, ge=0, le=MAX_AUDIT)] | None = None
     """Uniformly random trajectories a surface, never trained on and apart from the budget. 0 turns the audit off."""

@@ -1,11 +1,16 @@
 """The code and the commands in the client's pages, and the examples, in the order in which a reader meets them."""
 
+import json
+import os
 import re
 import runpy
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests import servers
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE_ID = "3f9a1c0b5d7e2468"
@@ -40,9 +45,10 @@ def figures():
         ("tutorial.md", {"well.png", "table.png"}, "['product' 'return' None]\n" * 2),
         ("client.md", {"islands.pdf", "flux.png"}, "\nbudget "),
         ("cli.md", {"paper.png", "flux.png", "escape.pdf"}, ""),
+        ("architecture.md", set(), "[11]\n"),
         ("manifolds.md", {"islands.png"}, "['direct dissociation' 'non-reactive']\n[('outer', False), "),
     ],
-    ids=["tutorial", "client", "cli", "manifolds"],
+    ids=["tutorial", "client", "cli", "architecture", "manifolds"],
 )
 def test_page(command, client, capsys, page, saved, printed):
     follow(page, command, client)
@@ -62,3 +68,31 @@ def test_earth_moon(command):
     shown = command(["run", str(ROOT / "examples/earth_moon.toml"), "--output", "earth_moon.png"]).stdout
     assert figures() == {"earth_moon.png"}
     assert all(name in shown for name in ("earth", "outside", "impact"))
+
+
+def test_the_readme(command, client, server):
+    """`make` is left out: the command that `make demo` runs is in cli.md, and its install is what runs the tests."""
+    text = (ROOT / "README.md").read_text()
+    assert re.search(r"separatrix (run .*)", (ROOT / "Makefile").read_text())[1] in (ROOT / "docs/cli.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})  # noqa: S102
+    assert figures() == {"well.png"}
+    curl = shlex.split(
+        re.search(r"^curl .*?'$", text.replace("\\\n", ""), re.MULTILINE)[0].replace("localhost:8000", server.url)
+    )
+    key = f"Authorization: Bearer {os.environ['SEPARATRIX_API_KEY']}"
+    answer = subprocess.run(
+        [servers.program("curl"), *curl[1:], "--noproxy", "*", "-H", key], capture_output=True, check=True
+    )
+    assert client.study(json.loads(answer.stdout)["id"]).wait(progress=False).info.trajectories == 500
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)

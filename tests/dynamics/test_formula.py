@@ -206,3 +206,7 @@ def test_old_programs_are_freed():
         compiler.compile_kernel([X + n], [X], {})
     gc.collect()
     assert program() is None
+
+
+def test_a_formula_may_start_with_its_name():
+    assert parse_expression("H = 1 + 2", {}, "system") == 3

@@ -86,7 +86,9 @@ class _Parser:
         matches = list(_TOKEN.finditer(text))
         self.tokens = [*(_SPELLINGS.get(match[0], match[0]) for match in matches), ""]
         self.places = [*(match.start() for match in matches), len(text)]
-        self.index = self.depth = 0
+        self.depth = 0
+        # A formula copied from a paper may start with its name, as in "H = ".
+        self.index = 2 if self.tokens[1:2] == ["="] and self.tokens[0] == "H" else 0
 
     def fail(self, message: str, index: int) -> NoReturn:
         place = self.places[index]

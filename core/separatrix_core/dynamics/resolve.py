@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from separatrix_core.dynamics.catalogue import system_of
+from separatrix_core.dynamics.compiler import evaluate
 from separatrix_core.dynamics.problem import Problem
 from separatrix_core.dynamics.system import System
 from separatrix_core.errors import InputError
@@ -41,7 +42,7 @@ def resolve(request: Request) -> Request:
         raise InputError("exits", 'this system has no default; name at least one region, such as {"escape": "x > 5"}')
     if not isinstance(exits, Mapping):
         flat = [each for each in sections if isinstance(each, Section)]
-        exits = exits(system, request.energy, [each.value for each in flat if each.coordinate == definition.coordinate])
+        exits = exits(system, request.energy, [each.level for each in flat if each.coordinate == definition.coordinate])
     filled: dict[str, Any] = {
         "surfaces": sections,
         "exits": dict(exits),
@@ -83,8 +84,11 @@ def _sections(system: System, request: Physics) -> list[Section | OrbitSection]:
             if usual is None:
                 raise InputError(f"surfaces[{index}]", f"{surface} names no coordinate; write it like {example}")
             surface = Section(coordinate=usual, value=surface)
+        if isinstance(surface, Section) and isinstance(surface.value, str):
+            value = evaluate(system.constant(surface.value, f"surfaces[{index}].value"), system.values)
+            surface = surface.model_copy(update={"value": value})
         if surface in sections:
-            name = f"{surface.coordinate} = {surface.value:g}" if isinstance(surface, Section) else repr(surface.orbit)
+            name = f"{surface.coordinate} = {surface.level:g}" if isinstance(surface, Section) else repr(surface.orbit)
             raise InputError(f"surfaces[{index}]", f"{name} is listed twice; drop one")
         sections.append(surface)
     if not sections:

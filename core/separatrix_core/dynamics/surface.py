@@ -35,12 +35,12 @@ class Surface:
         self.fixed = system.coordinates.index(section.coordinate)
         self.free = 1 - self.fixed
         self.axes = system.coordinates[self.free], system.momenta[self.free]
-        self.title = title or f"{_symbol(section.coordinate)} = {section.value:.6g}"
+        self.title = title or f"{_symbol(section.coordinate)} = {section.level:.6g}"
         self._bend = compile_kernel([bend, bend.diff(Q[self.free])], [Q[self.free]], {}) if bend else None
         units = system.definition.units
         q, p = (_symbol(name) + (f" ({units[name]})" if name in units else "") for name in self.axes)
         self.axis_labels: tuple[str, str] = q, p[0].upper() + p[1:] if bend else p
-        self._source = f"{source} ({title or f'{section.coordinate} = {section.value:.6g}'})"
+        self._source = f"{source} ({title or f'{section.coordinate} = {section.level:.6g}'})"
         self.nodes = COSTLY_SCAN_NODES if system.costly else SCAN_NODES
         self.shell = find_shell(
             lambda q: self._profile(q)[:2],
@@ -56,7 +56,7 @@ class Surface:
         """Counts the crossings in the surface's own direction (1), against it (−1), or both (0)."""
         return Watch(
             expression=Q[self.fixed] - self.bend,
-            level=self.section.value,
+            level=self.section.level,
             period=self.system.periods[self.fixed],
             direction=sense * self.section.direction,
             limit=limit,
@@ -71,7 +71,7 @@ class Surface:
         if self.system.external:
             domain = self.system.external.domain
             low, high = max(low, domain[self.free, 0]), min(high, domain[self.free, 1])
-            if low >= high or not domain[self.fixed, 0] < self.section.value < domain[self.fixed, 1]:
+            if low >= high or not domain[self.fixed, 0] < self.section.level < domain[self.fixed, 1]:
                 raise InputError(self._source, f"the potential covers only {domain.tolist()}; move the surface inside")
         return (float(low), float(high)) if np.isfinite(low) else None
 
@@ -81,7 +81,7 @@ class Surface:
         The fixed coordinate's momentum is ±√(gain·(square − (p − centre)²)) − slope·p − offset, where the sign is that
         of its velocity.
         """
-        position = np.full((len(q), 2), self.section.value)
+        position = np.full((len(q), 2), self.section.level)
         position[:, self.free] = q
         across, along = self.fixed, self.free
         if self._bend:
@@ -106,7 +106,7 @@ class Surface:
         q, p = points.T
         centre, square, gain, slope, offset = self._profile(q)
         states = np.empty((4, len(points)))
-        states[self.fixed], states[self.free], states[2 + self.free] = self.section.value, q, p
+        states[self.fixed], states[self.free], states[2 + self.free] = self.section.level, q, p
         with np.errstate(all="ignore"):
             # At the very edge of the shell, rounding must not turn the velocity round or stop it.
             room = np.maximum(square - (p - centre) ** 2, 1e-16 * np.abs(square))

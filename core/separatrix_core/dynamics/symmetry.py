@@ -85,14 +85,14 @@ def _candidates(
     """Canonical or anticanonical maps of the state, as signs and shifts, that keep each surface and its direction."""
     first = surfaces[0]
     period, (low, high) = system.exact_periods[first.free], first.shell.box[0]
-    mirrorable = reversible and len({surface.section.value for surface in surfaces}) == 1
+    mirrorable = reversible and len({surface.section.level for surface in surfaces}) == 1
     centres = {number(0.0), number(float(f"{low + high:.12g}"))} if abs(low + high) > 1e-9 * (high - low) else {0}
     for time, sign in product((1, -1) if mirrorable else (1,), (1, -1)):
         for shift in [turn * period for turn in TURNS] if period else centres if sign < 0 else [0]:
             if (time, sign, shift) != (1, 1, 0):
                 signs, shifts = [time, time, 1, 1], [0] * 4
                 signs[first.free], signs[2 + first.free], shifts[first.free] = sign, sign * time, shift
-                shifts[first.fixed] = (1 - time) * number(first.section.value)
+                shifts[first.fixed] = (1 - time) * number(first.section.level)
                 yield signs, shifts, time < 0
 
 

@@ -104,6 +104,10 @@ class System:
         self.tolerance = self.external.tolerance if self.external else TOLERANCE
         self.costly = bool(self.external and self.external.costly)
 
+    def constant(self, text: str, source: str) -> sp.Expr:
+        """A formula of the parameters alone."""
+        return parse_expression(text, {str(symbol): symbol for symbol in self.values}, source)
+
     def _periodic_names(self) -> tuple[str, ...]:
         for name in self.definition.periods.keys() - set(self.coordinates):
             raise InputError("system.periods", f"{name!r} is not a coordinate; use {' or '.join(self.coordinates)}")
@@ -113,7 +117,7 @@ class System:
         if name not in self.definition.periods:
             return None
         given, source = self.definition.periods[name], f"system.periods.{name}"
-        period = parse_expression(str(given), {str(symbol): symbol for symbol in self.values}, source)
+        period = self.constant(str(given), source)
         value = evaluate(period, self.values)
         if value <= 0:
             raise InputError(source, f"the period is {value}; give a positive one")

@@ -28,7 +28,7 @@ GROWTH = {500: 0.15, 50_000: 0.8}
 
 EXPLORING = 0.1
 """The least share of a batch that explores."""
-HIDDEN, HIDDEN_UNTIL = 0.015, 300
+HIDDEN, HIDDEN_UNTIL = 0.015, 200
 """Beyond that, exploring competes with refining at these odds, which fade after so many trajectories."""
 
 POLISH_BELOW = 1_500

@@ -20,15 +20,15 @@ DENSITY_POWER = 0.7
 """Below 1, as a point near the edge of the shell, where the chart holds little area, also settles some further in."""
 TANGLED = 0.2
 """The odds of a mistake where all triangles around are crossed, against those on a boundary with a wide margin."""
-MARGIN_POWER = 0.6
+MARGIN_POWER = 0.45
 """The doubt about a boundary falls as this power of the SVC's margin, which its closest samples alone decide."""
-BISECTING = 0.05
+BISECTING = 0.025
 """The worth of halving an edge whose ends differ. It stops a boundary from creeping where the SVC is too sure."""
 NEWTON_STEPS = 3
 PER_TRIANGLE, DIMINISHING = 8, 1.5
 """A triangle offers up to so many points, and the k-th is worth k to the minus `DIMINISHING` of the first."""
-OVERSAMPLING, SEPARATION, RIVALS = 4, 0.8, 8
-"""More candidates are made than wanted. One that is taken rules out its nearest rivals within a share of its room."""
+OVERSAMPLING, SEPARATION, RIVALS = 4, 1.1, 8
+"""More candidates are made than wanted. One that is taken rules out its nearest rivals within a multiple of its room."""
 NEAR_FAILURE = 0.01
 """What a candidate is still worth if the nearest trajectory failed."""
 

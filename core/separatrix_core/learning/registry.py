@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from separatrix_core.errors import InputError
 from separatrix_core.learning.strategy import Model, Strategy
-from separatrix_core.request import StudyRequest
+from separatrix_core.request import StrategyName, StudyRequest
 from separatrix_core.shell import Shell
 
 if TYPE_CHECKING:
     from separatrix_core.dynamics.problem import Problem
 
-STRATEGIES = {
+STRATEGIES: dict[StrategyName, str] = {
     "adaptive": f"{__package__}.adaptive:Adaptive",
     "paper": f"{__package__}.paper:Paper",
 }
