@@ -28,7 +28,7 @@ GROWTH = {500: 0.15, 50_000: 0.8}
 
 EXPLORING = 0.1
 """The least share of a batch that explores."""
-HIDDEN, HIDDEN_UNTIL = 0.015, 200
+HIDDEN, HIDDEN_UNTIL = 0.018, 250
 """Beyond that, exploring competes with refining at these odds, which fade after so many trajectories."""
 
 POLISH_BELOW = 1_500
@@ -84,7 +84,7 @@ class Adaptive:
             # One fit cannot place more points well than it had samples.
             proposals, known = Proposals(mesh, self._chart(piece), random), len(patch.plane) + 4 * SMALLEST_BATCH
             fitted["refining"] = np.column_stack(proposals.refining(min(wanted, known), self.directions, fits))
-            fitted["exploring"] = np.column_stack(proposals.exploring(min(wanted, known // 4), self.directions))
+            fitted["exploring"] = np.column_stack(proposals.exploring(min(wanted, known // 4)))
         return fitted
 
     def advance(self, samples: Samples, memory: Arrays, number: int, remaining: int, fitted: Sequence[Arrays]) -> Round:

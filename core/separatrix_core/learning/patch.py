@@ -39,7 +39,6 @@ class Patch:
     """The box with its margin, cut off at the edge of the shell."""
     plane: Floats
     labels: Ints
-    times: Floats
     failed: Bools
     rows: Ints
     """The sample of which each point is an image."""
@@ -54,11 +53,10 @@ class Patch:
             for turn in (-chart.width, 0, chart.width) if chart.shell.closed else (0,):
                 moved = image + np.array([turn, 0])
                 near = np.flatnonzero(within(moved, frame))
-                times = rows.times[near, :: -1 if copy.reverses else 1]
-                parts.append((moved[near], copy.labels(rows.labels[near]), times, near))
-        plane, labels, times, near = map(np.concatenate, zip(*parts, strict=True))
+                parts.append((moved[near], copy.labels(rows.labels[near]), near))
+        plane, labels, near = map(np.concatenate, zip(*parts, strict=True))
         failed = rows.failed[near]
-        whole = cls(box=chart.domain, frame=frame, plane=plane, labels=labels, times=times, failed=failed, rows=near)
+        whole = cls(box=chart.domain, frame=frame, plane=plane, labels=labels, failed=failed, rows=near)
         if len(plane) <= PATCH_SIZE:
             return [whole]
         known = np.flatnonzero(~failed)

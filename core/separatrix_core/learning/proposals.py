@@ -13,9 +13,8 @@ from separatrix_core.learning.tiles import Tiling
 PLASTIC = 1.324717957244746
 """Multiples of its inverse and inverse square, modulo 1, fill a square evenly at every count."""
 
-CALM, RIM = 0.2, 0.6
-"""The odds of a hidden class where the time to the fate is level, and what the edge of the shell adds to them, against
-the odds where that time changes by a factor e."""
+RIM = 0.6
+"""How much likelier a class is to hide by the edge of the shell, where no sample lies beyond it."""
 DENSITY_POWER = 0.7
 """Below 1, as a point near the edge of the shell, where the chart holds little area, also settles some further in."""
 TANGLED = 0.2
@@ -28,7 +27,7 @@ NEWTON_STEPS = 3
 PER_TRIANGLE, DIMINISHING = 8, 1.5
 """A triangle offers up to so many points, and the k-th is worth k to the minus `DIMINISHING` of the first."""
 OVERSAMPLING, SEPARATION, RIVALS = 4, 1.1, 8
-"""More candidates are made than wanted. One that is taken rules out its nearest rivals within a multiple of its room."""
+"""More candidates are made than wanted. One that is taken rules out its nearest rivals within this many rooms."""
 NEAR_FAILURE = 0.01
 """What a candidate is still worth if the nearest trajectory failed."""
 
@@ -50,15 +49,9 @@ class Proposals:
         self._own = mesh.touching(mesh.patch.box, np.arange(len(mesh.corners)))
         self._weights = self._weight(self._middles[self._own])
 
-    def exploring(self, count: int, directions: Sequence[int]) -> tuple[Floats, Floats]:
-        """Points in the gaps between samples, most of all where neighbours of one fate differ in their time to it."""
-        patch, odds = self.mesh.patch, CALM + RIM * self.mesh.outermost
-        for direction in directions:
-            times = patch.times[:, direction]
-            first, second, third = np.log(times + 0.2 * np.median(times) + 1e-300)[self.mesh.sources.T]
-            change = (abs(first - second) + abs(second - third) + abs(third - first)) / 2
-            odds += np.minimum(change, 1) * ~self.mesh.mixed(patch.labels[:, direction])
-        return self._best(count, [self._scattered(count, odds)])
+    def exploring(self, count: int) -> tuple[Floats, Floats]:
+        """Points in the widest gaps between samples."""
+        return self._best(count, [self._scattered(count, 1 + RIM * self.mesh.outermost.astype(np.float64))])
 
     def refining(
         self, count: int, directions: Sequence[int], fits: Iterable[tuple[Tiling, Bools]]
