@@ -49,7 +49,7 @@ STIFF = {
     "exits": {"top": "y > 1"},
     "max_time": 20.0,
     "budget": 50,
-    "audit": 40_000,
+    "audit": 150_000,
 }
 PLUGIN_SECONDS = 0.05
 NEAR, FAR = "198.18.77.1", "198.18.77.2"
@@ -77,7 +77,7 @@ def workers():
         per_point = cost_per_point(deployment)
         cases = {
             "a formula, where integration dominates": STIFF,
-            "a plug-in at 50 ms a trajectory, budget 300": plugin.request(budget=300, per_point=per_point),
+            "a plug-in at 50 ms a trajectory, budget 500": plugin.request(budget=500, per_point=per_point),
         }
 
         def measure():

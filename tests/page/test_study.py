@@ -93,7 +93,12 @@ def test_regions_are_the_models_on_each_surface_and_in_each_round(shown, api, st
 def test_zooming_shows_the_model_in_finer_detail(shown, api, study):
     show_regions_alone(shown)
     _, whole = picture(shown)
-    edge = get(api, f"{study}/surfaces/0/boundaries")["features"][0]["geometry"]["coordinates"][0][0][0]
+    regions = [
+        shapely.geometry.shape(each["geometry"]) for each in get(api, f"{study}/surfaces/0/boundaries")["features"]
+    ]
+    # Where an island is widest, both sides of its boundary fill much of the zoomed view.
+    widest = shapely.maximum_inscribed_circle(regions[0])
+    edge = shapely.get_coordinates(widest)[1]
     row, column = np.unravel_index(np.linalg.norm(whole - edge, axis=-1).argmin(), whole.shape[:2])
     shown.locator(PLOT).hover(position={"x": int(column), "y": int(row)})
     with shown.expect_response(re.compile(r"boundaries\?tolerance=0&")):

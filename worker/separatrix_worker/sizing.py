@@ -18,8 +18,6 @@ HANDOVER_SECONDS = 0.03
 """About what it costs to send a round out and gather it again."""
 SHORTEST_BATCH, LONGEST_BATCH = 0.04, 0.5
 """Seconds. Shorter batches are mostly bookkeeping; longer ones keep other studies waiting."""
-BATCHES_PER_SLOT = 4
-"""Several batches a process even out the differences between trajectories."""
 CALL_SHARE = 0.1
 """The share of a batch's time that the fixed cost of calling a plug-in may take."""
 FORMULA_SECONDS, PLUGIN_SECONDS, FIT_SECONDS = 5e-6, 1.0, 2e-3
@@ -87,7 +85,8 @@ def batches(
     A job's parts have at least `fewest_rows`, unless that would leave a process without one.
     """
     total = sum(seconds)
-    waves = max(math.ceil(total / slots / LONGEST_BATCH), min(BATCHES_PER_SLOT, int(total / slots / SHORTEST_BATCH)), 1)
+    # More batches cost more bookkeeping, and fewer leave a process idle for longer at the end. This is the least sum.
+    waves = max(math.ceil(total / slots / LONGEST_BATCH), round(math.sqrt(total / slots / SHORTEST_BATCH)), 1)
     size = max(total / slots / waves, SHORTEST_BATCH)
     most = [job.rows if fewest_rows == 1 else max(job.rows // fewest_rows // slots, 1) * slots for job in jobs]
     split = [job.split(min(round(cost / size), limit)) for job, cost, limit in zip(jobs, seconds, most, strict=True)]

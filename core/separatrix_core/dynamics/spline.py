@@ -18,8 +18,8 @@ class TabulatedPotential:
     """Interpolates a grid. Only the step that finds the table's edge looks past it, and nothing of that is kept."""
 
     costly = False
-    tolerance = 1e-6
-    """Tighter than any table is true to its potential."""
+    tolerance = 1e-5
+    """Tighter than a table is true to its potential. It changes about one fate in 200,000 from a formula's."""
 
     def __init__(self, grid: Grid, system: System) -> None:
         axes, energies = [np.array(axis) for axis in grid.axes], np.array(grid.energies)

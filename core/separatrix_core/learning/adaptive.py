@@ -55,7 +55,7 @@ class Adaptive:
     def plan(self, samples: Samples, memory: Arrays, number: int, remaining: int) -> list[Arrays]:
         random, wanted = np.random.default_rng([self.seed, number]), _batch(samples, remaining)
         # Splits multiply the cost of fitting, which is nothing only beside that of a plug-in's trajectories.
-        splits = 0 if remaining and not self.costly else SPLITS
+        splits = int(self.costly) if remaining else SPLITS
         pieces: list[Arrays] = []
         for surface, chart in enumerate(unwound(self.charts, samples, self.directions[0])):
             rows = samples[samples.surface == surface]
