@@ -16,6 +16,8 @@ from separatrix_core.summary import Estimate, Summary
 from separatrix_service import schemas
 
 TEXT_WIDTH = 110
+FITTED_ROWS = 500
+"""A longer table is not fitted to the terminal, which takes Rich seconds."""
 NOTHING = "–"
 
 
@@ -149,7 +151,11 @@ def _estimate(share: Estimate | None) -> str:
 
 def plain(text: str) -> Text:
     """Text that neither Rich nor the terminal acts on."""
-    return Text("".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text))
+    return Text(_printable(text))
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 
 def show(report: Report, console: Console) -> None:
@@ -157,12 +163,22 @@ def show(report: Report, console: Console) -> None:
         if isinstance(block, str):
             console.print(plain(block), soft_wrap=True)
             continue
+        if len(block.rows) > FITTED_ROWS:
+            console.out("".join(_padded(block)), end="", highlight=False)
+            continue
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for column, name in enumerate(block.header):
             table.add_column(plain(name), justify="right" if column >= block.numbers else "left", overflow="fold")
         for row in block.rows:
             table.add_row(*map(plain, row))
         console.print("", table)
+
+
+def _padded(grid: Grid) -> Iterator[str]:
+    rows = [list(map(_printable, row)) for row in (grid.header, *grid.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    line = "  ".join(f"{{:{'<' if k < grid.numbers else '>'}{width}}}" for k, width in enumerate(widths))
+    return (line.format(*row) + "\n" for row in rows)
 
 
 def as_text(report: Report) -> str:

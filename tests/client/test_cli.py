@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from separatrix import display
 from separatrix.client import Client
 from tests import servers
 
@@ -164,3 +165,10 @@ def test_islands_are_set_beside_their_flux(command):
     shown = command(f"run {flags}").stdout
     assert len(re.findall(r"stable, saddle \d +0\.08453121 +0\.08453121", shown)) == 3
     assert "order 2" in Path("later.svg").read_text()
+
+
+def test_a_long_table_is_aligned_and_stays_text():
+    rows = [("[b]{0}\x1b", str(n)) for n in range(display.FITTED_ROWS + 1)]
+    lines = display.as_text([display.Grid(("name", "n"), rows, 1)]).splitlines()
+    assert lines[:2] == ["name          n", "[b]{0}\\x1b    0"]
+    assert len(lines) == len(rows) + 1

@@ -95,17 +95,19 @@ def report(work: Study | Sweep, *, json: bool) -> None:
 
 
 def list_studies(client: Client, *, status: Status | None, limit: int, json: bool) -> None:
-    found = [each.info for each in islice(client.studies(status=status), limit + 1)]
-    rows = [
-        (each.id, _when(each), each.status, display.subject(each.request), f"{each.trajectories:,}") for each in found
-    ]
-    _list(found, display.Grid(("id", "created", "status", "system", "trajectories"), rows[:limit], 4), limit, json)
+    def row(each: schemas.Study) -> Sequence[str]:
+        return each.id, _when(each), each.status, display.subject(each.request), f"{each.trajectories:,}"
+
+    found = (each.info for each in client.studies(status=status))
+    _list(found, ("id", "created", "status", "system", "trajectories"), row, limit, json)
 
 
 def list_sweeps(client: Client, *, status: Status | None, limit: int, json: bool) -> None:
-    found = list(islice((each.info for each in client.sweeps() if status in (None, each.status)), limit + 1))
-    rows = [(each.id, _when(each), each.status, each.variable, str(len(each.members))) for each in found]
-    _list(found, display.Grid(("id", "created", "status", "varies", "studies"), rows[:limit], 4), limit, json)
+    def row(each: schemas.Sweep) -> Sequence[str]:
+        return each.id, _when(each), each.status, each.variable, str(len(each.members))
+
+    found = (each.info for each in client.sweeps() if status in (None, each.status))
+    _list(found, ("id", "created", "status", "varies", "studies"), row, limit, json)
 
 
 def list_systems(client: Client, *, json: bool) -> None:
@@ -136,12 +138,15 @@ def save(client: Client, id: str, path: Path | None, part: study.Part | None, *,
     show_json({"path": str(path)}) if json else say(f"Saved {path}")
 
 
-def _list(found: Sequence[Any], grid: display.Grid, limit: int, json: bool) -> None:
+def _list(
+    found: Iterator[Any], header: Sequence[str], row: Callable[[Any], Sequence[str]], limit: int, json: bool
+) -> None:
     if json:
-        show_json(found[:limit])
+        show_json(list(islice(found, limit)))
     else:
-        show([grid if found else "There are none."])
-    if len(found) > limit:
+        rows = list(map(row, islice(found, limit)))
+        show([display.Grid(header, rows, numbers=4) if rows else "There are none."])
+    if next(found, None):
         say(f"These are the newest {limit}. --limit shows more.")
 
 
