@@ -10,7 +10,7 @@ serve: .venv/installed  ## The API and the web page, on this machine alone
 	$(BIN)/separatrix serve
 
 test: .venv/dev-installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
