@@ -29,8 +29,7 @@ def worker(record):
 def sending(monkeypatch):
     """Make every round worth sending out, in many batches."""
     monkeypatch.setattr(sizing, "HANDOVER_SECONDS", 0)
-    monkeypatch.setattr(sizing, "SHORTEST_BATCH", 1e-9)
-    monkeypatch.setattr(sizing, "BATCHES_PER_SLOT", 1)
+    monkeypatch.setattr(sizing, "SHORTEST_BATCH", 2e-4)
     monkeypatch.setattr(sizing, "FORMULA_SECONDS", 1e-3)
 
 
@@ -150,6 +149,7 @@ def test_an_error_fails_its_own_study_only(record, worker, small, clean, monkeyp
         return real(request, *rest)
 
     monkeypatch.setattr(tasks, "advance", advance)
+    monkeypatch.setattr(tasks.log, "disabled", True)  # pytest-xdist cannot pass on a log with that text.
     bad, good = record.submit(small.model_copy(update={"seed": 1})).id, record.submit(small).id
     while unit := claim(record):
         worker.run(unit)
