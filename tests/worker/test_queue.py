@@ -142,14 +142,14 @@ def test_a_result_that_comes_after_the_study_has_ended_is_dropped(record, worker
     assert rows(record, units) == rows(record, schema.results) == 0
 
 
-def test_an_error_fails_its_own_study_only(record, worker, small, clean, monkeypatch):
+def test_an_error_fails_its_own_study_only(record, worker, small, clean, monkeypatch, caplog):
     def advance(request, *rest, real=tasks.advance):
         if request.seed:
             raise RuntimeError("bad \0 text \ud800")
         return real(request, *rest)
 
     monkeypatch.setattr(tasks, "advance", advance)
-    monkeypatch.setattr(tasks.log, "disabled", True)  # pytest-xdist cannot pass on a log with that text.
+    caplog.set_level("CRITICAL", "separatrix_worker")  # pytest-xdist cannot pass on a log with that text.
     bad, good = record.submit(small.model_copy(update={"seed": 1})).id, record.submit(small).id
     while unit := claim(record):
         worker.run(unit)
