@@ -11,8 +11,8 @@ import time
 import numpy as np
 
 import separatrix
-from separatrix_core.learning.kernel import fit_svc
 from separatrix_core.learning.paper_fit import ITERATIONS, ITERATIONS_PER_SAMPLE
+from separatrix_core.learning.svc import fit_svc
 from tests import servers
 
 STUDY = {"system": "chesnavich", "energy": 2.0, "surfaces": [3, 4, 5, 6], "budget": 500, "audit": 0}

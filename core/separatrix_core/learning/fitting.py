@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from separatrix_core.arrays import Bools, Floats, Ints
-from separatrix_core.learning.kernel import fit_svc
 from separatrix_core.learning.patch import Triangulation, padded, within
+from separatrix_core.learning.svc import fit_svc
 from separatrix_core.learning.tiles import SMALLEST_TILE, Tiling, halves, matern
 
 TILE_SIZE = 60

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from separatrix_core.arrays import Bools, Floats, Ints
-from separatrix_core.learning.kernel import fit_svc
 from separatrix_core.learning.paper_model import PaperModel
+from separatrix_core.learning.svc import fit_svc
 
 Setting = tuple[float, float]
 """log₁₀ C and log₁₀ γ, with q and p scaled to span [−1, 1]."""

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix_core.arrays import Arrays, Floats, Ints
-from separatrix_core.learning.kernel import rbf_sums
 from separatrix_core.shell import Shell
 
 BLOCK = 1 << 18
@@ -27,6 +26,12 @@ DESCRIPTION = (
     "positive, and for classes[pairs[k][1]] if not. The class with most votes wins; in a tie, the earliest. "
     "labels[i] is the [forward, backward] fate of classes[i]: 0 for a return, and k for the k-th exit."
 )
+
+CHUNK = 1 << 16
+"""Kernel values computed at a time, so that they stay in the processor's cache."""
+
+NEGLIGIBLE_EXPONENT = -200.0
+"""Exponents are raised to this, because `exp` is several times slower where it underflows."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,7 +65,7 @@ class PaperModel:
         return self.support_vectors
 
     def decision_function(self, points: Floats) -> Floats:
-        sums = rbf_sums(points / self.scale, self.support / self.scale, self.coefficients, float(self.gamma))
+        sums = _rbf_sums(points / self.scale, self.support / self.scale, self.coefficients, float(self.gamma))
         return sums + self.intercepts
 
     def predict(self, points: Floats) -> Ints:
@@ -131,3 +136,24 @@ class PaperModel:
         arrays["support_vectors"] = arrays["support_vectors"].reshape(count, 2)
         arrays["coefficients"] = arrays["coefficients"].reshape(count, len(arrays["intercepts"]))
         return cls(**arrays)
+
+
+def _rbf_sums(points: Floats, centres: Floats, weights: Floats, gamma: float) -> Floats:
+    """Σ_j weights[j] exp(−γ |point − centres[j]|²) for each point: (n,) for weights (m,), (n, k) for weights (m, k).
+
+    The exponents are one matrix product, since −γ |x − c|² = [x, |x|², 1] · [2γc, −γ, −γ|c|²].
+    """
+    sums = np.zeros((len(points), *weights.shape[1:]))
+    if not len(centres):
+        return sums
+    # The expansion cancels badly far from the origin.
+    origin = centres.mean(axis=0)
+    points, centres = points - origin, centres - origin
+    left = np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points))])
+    right = gamma * np.vstack([2 * centres.T, -np.ones(len(centres)), -np.einsum("ij,ij->i", centres, centres)])
+    step = max(1, CHUNK // len(centres))
+    for start in range(0, len(points), step):
+        block = left[start : start + step] @ right
+        np.maximum(block, NEGLIGIBLE_EXPONENT, out=block)
+        sums[start : start + step] = np.exp(block, out=block) @ weights
+    return sums

@@ -84,14 +84,14 @@ class Proposals:
         """Points moved onto the zero set by Newton's method, from the triangles that it does or must cross."""
         mesh, own = self.mesh, self._own
         mixed, sides = mesh.mixed(inside)[own], inside[mesh.sources[own]]
-        stray = own[~mixed][(tiling(self._middles[own[~mixed]]) > 0) != sides[~mixed, 0]]
+        disputed = own[~mixed][(tiling(self._middles[own[~mixed]]) > 0) != sides[~mixed, 0]]
         crossed, sides = own[mixed], sides[mixed]
         starts = mesh.corners[crossed]
         ends = starts[:, [1, 2, 0]]
         lengths = np.linalg.norm(ends - starts, axis=2) * (sides != sides[:, [1, 2, 0]])
         midpoints = (starts + ends)[np.arange(len(crossed)), lengths.argmax(axis=1)] / 2
-        plane = np.concatenate([midpoints, self._middles[crossed], self._middles[stray]])
-        reach = np.concatenate([*[lengths.max(axis=1) / 2] * 2, np.sqrt(mesh.areas[stray])])
+        plane = np.concatenate([midpoints, self._middles[crossed], self._middles[disputed]])
+        reach = np.concatenate([*[lengths.max(axis=1) / 2] * 2, np.sqrt(mesh.areas[disputed])])
         for _ in range(NEWTON_STEPS):
             values, gradients = tiling.with_gradient(plane)
             slopes = np.hypot(*gradients.T) + 1e-100

@@ -1,0 +1,27 @@
+"""Fit scikit-learn's SVC in bounded time."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from separatrix_core.arrays import Bools, Floats, Ints
+
+_SEEDS = np.random.RandomState(0)
+"""An SVC draws a seed that it never uses. Making a generator for that would add half to the time of a small fit."""
+
+
+def fit_svc(features: Floats, labels: Ints | Bools, *, penalty: float, max_iterations: int, **options: Any) -> Any:
+    """A fitted `sklearn.svm.SVC` with C = `penalty` and other `options`. The labels must hold two classes or more.
+
+    libsvm can take minutes on a few hundred points when C is large, so it is stopped after `max_iterations` (for each
+    pair of classes) and its last iterate, which is a usable classifier, is kept. `fit_status_` is 1 when that happened.
+    """
+    import sklearn
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import SVC
+
+    machine = SVC(C=penalty, max_iter=max_iterations, random_state=_SEEDS, **options)
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return machine.fit(features, labels)
